@@ -1,0 +1,88 @@
+"""index.json: which recordings make the corpus, and which shard holds each."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from orfkit.cache.errors import OrfkitError
+from orfkit.cache.files import publish, temporary_file
+from orfkit.cache.records import FORMAT_VERSION, Model, Settings
+
+INDEX_NAME = "index.json"
+
+
+class AudioFile(NamedTuple):
+    """One version of one recording's file."""
+
+    id: str
+    speaker: str
+    path: str
+    stamp: str  # size and times of change: while they hold, the file is not read again
+    key: str  # checksum of its bytes
+
+
+class ShardEntry(NamedTuple):
+    size: int  # bytes
+    keys: list[str]  # in the order of the shard's rows
+    layers: list[int]  # whose frames it holds; none in a shard of features
+
+
+@dataclass
+class Index:
+    model: Model
+    settings: Settings
+    frames: list[int]  # the layers whose frames `extract` was last asked to store
+    source: str = ""  # the manifest, folder or audio file last extracted
+    table: dict[str, list[str]] = field(default_factory=dict)  # its columns, as text
+    keys: dict[str, str] = field(default_factory=dict)  # id → audio key
+    skipped: dict[str, str] = field(default_factory=dict)  # id → cause
+    unusable: dict[str, str] = field(default_factory=dict)  # audio key → cause
+    seconds: dict[str, float] = field(default_factory=dict)  # audio key → duration
+    files: list[AudioFile] = field(default_factory=list)  # every version ever seen, the newest last
+    shards: dict[str, ShardEntry] = field(default_factory=dict)  # by path inside the cache
+
+    def locate(self, layer: int | None = None) -> dict[str, tuple[str, int]]:
+        """Audio key → shard and row, for the features or for one layer's frames."""
+        return {
+            key: (name, row)
+            for name, entry in self.shards.items()
+            if (not entry.layers if layer is None else layer in entry.layers)
+            for row, key in enumerate(entry.keys)
+        }
+
+    def usable(self) -> list[str]:
+        """The ids that have features, in manifest order."""
+        stored = self.locate()
+        return [id for id in self.table["id"] if self.keys.get(id) in stored]
+
+    def save(self, folder: Path) -> None:
+        content = vars(self) | {"model": asdict(self.model), "settings": asdict(self.settings)}
+        with temporary_file(folder) as path:
+            path.write_text(json.dumps({"format": FORMAT_VERSION, **content}), encoding="utf-8")
+            publish(path, folder / INDEX_NAME)
+
+    @classmethod
+    def load(cls, folder: Path) -> "Index":
+        path = folder / INDEX_NAME
+        if not path.is_file():
+            raise OrfkitError(
+                f"{folder}: no cache here. Run `orfkit extract DATA` first, or name another with --cache."
+            )
+        try:
+            content = json.loads(path.read_bytes())
+            if (version := content.pop("format")) > FORMAT_VERSION:
+                raise OrfkitError(
+                    f"{folder}: this cache has format {version}, and this orfkit reads up to "
+                    f"{FORMAT_VERSION}. Upgrade orfkit."
+                )
+            content["model"] = Model(**content["model"])
+            content["settings"] = Settings(**content["settings"])
+            content["files"] = [AudioFile(*row) for row in content["files"]]
+            content["shards"] = {name: ShardEntry(*row) for name, row in content["shards"].items()}
+            return cls(**content)
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise OrfkitError(
+                f"{path}: damaged, or not an orfkit index ({error}). Move it away and run `orfkit extract` "
+                "with the same DATA and options: the index is rebuilt from the shards."
+            ) from error

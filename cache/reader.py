@@ -1,0 +1,134 @@
+"""Reading a cache by recording id."""
+
+import os
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from orfkit.cache.errors import OrfkitError
+from orfkit.cache.index import Index
+from orfkit.cache.records import Contour, Floats
+from orfkit.cache.shards import Shard
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+OPEN_SHARDS = 32
+
+
+class FeatureCache:
+    """A cache as it was when opened. Whatever has a row for each recording follows the order of `ids`."""
+
+    def __init__(self, path: str | os.PathLike[str] = "work/cache") -> None:
+        self.path = Path(path).expanduser()
+        self.index = Index.load(self.path)
+        self.model, self.settings = self.index.model, self.index.settings
+        self.ids = self.index.usable()
+        folder = self.path.absolute()
+        self._locate = lru_cache(maxsize=None)(self.index.locate)
+        # Keyed by process too: a handle inherited across a fork can return wrong data.
+        self._open = lru_cache(maxsize=OPEN_SHARDS)(lambda name, process: Shard(folder / name))
+
+    def __reduce__(self) -> tuple[type["FeatureCache"], tuple[Path]]:
+        return FeatureCache, (self.path.absolute(),)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @cached_property
+    def table(self) -> "pd.DataFrame":
+        """The manifest's columns as text, indexed by id."""
+        return _table(list(self.index.table), self.index.table).set_index("id").loc[self.ids]
+
+    def pooled(self, layer: int) -> Floats:
+        """(recordings, dim): a layer's mean over time."""
+        return self._gather(f"mean/{self.check_layer(layer)}")
+
+    def pooled_sd(self, layer: int) -> Floats:
+        """(recordings, dim): a layer's standard deviation over time."""
+        return self._gather(f"sd/{self.check_layer(layer)}")
+
+    def frames(self, id: str, layer: int) -> Floats:
+        """(frames, dim). Frame `i` is centred on `frame_start + i * frame_shift` of `times`."""
+        self._find(id)
+        place = self._locate(self.check_layer(layer)).get(self.index.keys[id])
+        if place is None or not (self.path / place[0]).exists():
+            raise OrfkitError(
+                f"{self.path}: holds no frames of layer {layer} for '{id}'. Copy the cache's frames/ "
+                f"folder here, or store them with `orfkit extract --frames {layer}` (or `--frames all`)."
+            )
+        return self._shard(place[0]).frames(layer, place[1]).decode()
+
+    def contour(self, id: str, name: str) -> Contour:
+        """One of `pitch`, `intensity`, `bands`, `egemaps` and `log_probs`."""
+        shard, row = self._find(id)
+        if name not in (names := shard.members("contours")):
+            raise OrfkitError(
+                f"{self.path}: holds no contour '{name}', only {', '.join(names)}. `log_probs` needs a "
+                "checkpoint with a CTC head, and `egemaps` a cache made without --no-egemaps."
+            )
+        return shard.contour(name, row)
+
+    @cached_property
+    def times(self) -> "pd.DataFrame":
+        """In seconds of the original file: its `duration`, the `start` and `end` kept, and the frame grid."""
+        return self._named("times")
+
+    @cached_property
+    def functionals(self) -> "pd.DataFrame":
+        """The 88 eGeMAPSv02 functionals."""
+        if not self.settings.egemaps:
+            raise OrfkitError(f"{self.path}: made with --no-egemaps. Extract into a new cache without it.")
+        return self._named("functionals")
+
+    def check_layer(self, layer: int) -> int:
+        if 0 <= layer <= self.model.layers:
+            return layer
+        message = (
+            f"{self.path}: there is no layer {layer}. {self.model.name} has layers 1 to "
+            f"{self.model.layers}, and 0 is their input."
+        )
+        if self.model.layers < layer <= 24:
+            message += (
+                " These models have 24: facebook/wav2vec2-large-960h-lv60-self, facebook/wav2vec2-large-960h,"
+                " facebook/wav2vec2-large-960h-lv60 and facebook/wav2vec2-large-xlsr-53. Extract into a new"
+                " --cache with one of them as --model."
+            )
+        raise OrfkitError(message)
+
+    def _shard(self, name: str) -> Shard:
+        return self._open(name, os.getpid())
+
+    def _find(self, id: str) -> tuple[Shard, int]:
+        place = self._locate(None).get(self.index.keys.get(id, ""))
+        if place is None:
+            cause = self.index.skipped.get(id, "ids are strings; `FeatureCache.ids` lists them")
+            raise OrfkitError(f"{self.path}: holds no features for {id!r} ({cause}).")
+        return self._shard(place[0]), place[1]
+
+    def _gather(self, dataset: str) -> Floats:
+        places, wanted = self._locate(None), dict[str, list[tuple[int, int]]]()
+        for position, id in enumerate(self.ids):
+            name, row = places[self.index.keys[id]]
+            wanted.setdefault(name, []).append((position, row))
+        gathered = np.empty(0)
+        for name, pairs in wanted.items():
+            values = self._shard(name).read(dataset)
+            if not gathered.size:
+                gathered = np.empty((len(self), values.shape[1]), values.dtype)
+            positions, rows = np.array(pairs).T
+            gathered[positions] = values[rows]
+        return gathered
+
+    def _named(self, dataset: str) -> "pd.DataFrame":
+        names = self._find(self.ids[0])[0].attribute(dataset, "names")
+        return _table(names, self._gather(dataset)).set_axis(self.table.index)
+
+
+def _table(columns: Sequence[str], values: Floats | dict[str, list[str]]) -> "pd.DataFrame":
+    import pandas as pd  # a third of a second, which `info` and `extract` need not spend
+
+    return pd.DataFrame(values, columns=list(columns))

@@ -1,0 +1,87 @@
+"""The things that a cache holds."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Ints: TypeAlias = NDArray[np.integer[Any]]
+
+FORMAT_VERSION = 1
+SAMPLE_RATE = 16_000  # Hz
+
+
+@dataclass(frozen=True)
+class Model:
+    """A wav2vec2 checkpoint. Two are the same if their fingerprints are, whatever their names."""
+
+    name: str
+    fingerprint: str
+    layers: int
+    dim: int
+    front_end_norm: str  # "group" or "layer"
+    pre_norm: bool
+
+    def __str__(self) -> str:
+        blocks = "pre-norm" if self.pre_norm else "post-norm"
+        return f"{self.name} ({self.layers} layers × {self.dim}, {self.front_end_norm} norm, {blocks})"
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The choices that change a recording's features, and so never mix in one cache."""
+
+    precision: str = "fast"
+    trim: bool = True
+    egemaps: bool = True
+
+
+@dataclass(frozen=True)
+class Contour:
+    """Named values at regular times."""
+
+    values: Floats  # (steps, len(names))
+    names: tuple[str, ...]
+    start: float  # centre of the first step, in seconds of the original file
+    shift: float  # seconds between steps
+
+    @property
+    def times(self) -> Floats:
+        return self.start + self.shift * np.arange(len(self.values))
+
+    def __getitem__(self, name: str) -> Floats:
+        return self.values[:, self.names.index(name)]
+
+
+@dataclass(frozen=True)
+class Frames:
+    """One layer of one recording: float32 as it is, or uint8 with a scale and offset for each channel."""
+
+    values: NDArray[Any]  # (frames, dim)
+    scale: Floats | None = None  # (dim,)
+    offset: Floats | None = None  # (dim,)
+
+    def decode(self) -> Floats:
+        if self.scale is None or self.offset is None:
+            return self.values
+        decoded: Floats = self.values * self.scale
+        decoded += self.offset
+        return decoded
+
+
+@dataclass(frozen=True)
+class Features:
+    """All that the audio of one recording gives, but for its layer frames."""
+
+    duration: float  # of the original file, in seconds
+    start: float  # the part that trimming kept
+    end: float
+    frame_start: float  # centre of the first layer frame
+    frame_shift: float
+    mean: Floats  # (layers + 1, dim)
+    sd: Floats  # (layers + 1, dim)
+    functionals: Mapping[str, float]
+    contours: Mapping[str, Contour]

@@ -1,0 +1,153 @@
+"""The HDF5 schema (docs/cache.md): writing and reading one immutable shard."""
+
+import io
+import json
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from orfkit.cache.errors import OrfkitError
+from orfkit.cache.files import checksum, publish, temporary_file
+from orfkit.cache.records import FORMAT_VERSION, Contour, Features, Frames, Model, Settings
+
+FEATURES, FRAMES = "features", "frames"  # folders inside a cache
+TIMES = ("duration", "start", "end", "frame_start", "frame_shift")
+CHUNK_BYTES = 1 << 16  # a read checks whole chunks, so they stay small beside one recording
+
+
+def recipe(model: Model, settings: Settings) -> dict[str, Any]:
+    """What every shard of a cache was made with."""
+    return {"format": FORMAT_VERSION, "model": model.fingerprint, **asdict(settings)}
+
+
+def write_features(cache: Path, made_with: Mapping[str, Any], recordings: Mapping[str, Features]) -> Path:
+    rows = list(recordings.values())
+    with _creating(made_with, list(recordings)) as (file, content):
+        _put(file, "times", [[getattr(row, name) for name in TIMES] for row in rows], names=TIMES)
+        for layer in range(len(rows[0].mean)):
+            _put(file, f"mean/{layer}", [row.mean[layer] for row in rows])
+            _put(file, f"sd/{layer}", [row.sd[layer] for row in rows])
+        if names := list(rows[0].functionals):
+            values = np.array([list(row.functionals.values()) for row in rows], np.float32)
+            _put(file, "functionals", values, names=names)
+        for name, first in rows[0].contours.items():
+            contours = [row.contours[name] for row in rows]
+            joined = np.concatenate([contour.values for contour in contours])
+            _put(file, f"contours/{name}/values", joined, names=first.names, shift=first.shift)
+            _put(file, f"contours/{name}/offsets", np.cumsum([0, *(len(c.values) for c in contours)]))
+            _put(file, f"contours/{name}/start", [contour.start for contour in contours])
+    return _store(cache / FEATURES, content)
+
+
+def write_frames(
+    cache: Path, made_with: Mapping[str, Any], recordings: Mapping[str, Mapping[int, Frames]]
+) -> Path:
+    rows = list(recordings.values())
+    with _creating(made_with, list(recordings)) as (file, content):
+        _put(file, "offsets", np.cumsum([0, *(len(row[min(row)].values) for row in rows)]))
+        for layer, first in rows[0].items():
+            _put(file, f"layers/{layer}/values", np.concatenate([row[layer].values for row in rows]))
+            if first.scale is not None:
+                _put(file, f"layers/{layer}/scale", np.array([row[layer].scale for row in rows]))
+                _put(file, f"layers/{layer}/offset", np.array([row[layer].offset for row in rows]))
+    return _store(cache / FRAMES, content)
+
+
+@contextmanager
+def _creating(made_with: Mapping[str, Any], keys: Sequence[str]) -> Iterator[tuple[h5py.File, io.BytesIO]]:
+    # Built in memory, since HDF5 does not recover from a failed write, such as to a full disk.
+    # From its 1.10 file format on, it checksums its own metadata.
+    content = io.BytesIO()
+    with h5py.File(content, "w", libver=("v110", "v110")) as file:
+        _put(file, "keys", np.array(keys, dtype=bytes), recipe=made_with)
+        yield file, content
+
+
+def _put(file: h5py.File, name: str, values: ArrayLike, **attributes: object) -> None:
+    array = np.asarray(values)
+    pieces = math.ceil(array.nbytes / CHUNK_BYTES)
+    chunks = (math.ceil(len(array) / pieces), *array.shape[1:])
+    dataset = file.create_dataset(name, data=array, chunks=chunks, fletcher32=True)
+    for key, value in attributes.items():
+        dataset.attrs[key] = np.bytes_(json.dumps(value))  # fixed length: no checksum covers the heap
+
+
+def _store(folder: Path, content: io.BytesIO) -> Path:
+    folder.mkdir(exist_ok=True)
+    with temporary_file(folder) as path:
+        path.write_bytes(content.getbuffer())
+        final = folder / f"{checksum(path)}.h5"
+        publish(path, final)
+    return final
+
+
+def intact(path: Path) -> bool:
+    """A shard's name is its checksum."""
+    return checksum(path) == path.stem
+
+
+class Shard:
+    """An open shard. HDF5 checks each chunk as it is read, so damage raises an error."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._datasets: dict[str, h5py.Dataset] = {}
+        with self._reading():
+            # Shards never change, so they need no lock, which network file systems may lack.
+            self._file = h5py.File(path, "r", locking=False, rdcc_nbytes=0)
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except FileNotFoundError as error:
+            raise OrfkitError(
+                f"{self.path}: missing. Copy it back, or run `orfkit extract` to compute it again."
+            ) from error
+        except PermissionError:
+            raise
+        except (OSError, KeyError, RuntimeError, ValueError) as error:
+            raise OrfkitError(
+                f"{self.path}: damaged ({error}). Restore it from a copy, or move it out of the cache "
+                "and run `orfkit extract` to compute it again."
+            ) from error
+
+    def read(self, name: str, rows: int | slice = slice(None)) -> NDArray[Any]:
+        with self._reading():
+            if name not in self._datasets:
+                self._datasets[name] = self._file[name]
+            return np.asarray(self._datasets[name][rows])
+
+    def attribute(self, name: str, key: str) -> Any:
+        with self._reading():
+            return json.loads(self._file[name].attrs[key])
+
+    def members(self, group: str) -> list[str]:
+        with self._reading():
+            return list(self._file[group]) if group in self._file else []
+
+    def contour(self, name: str, row: int) -> Contour:
+        group = f"contours/{name}"
+        return Contour(
+            values=self._ragged(f"{group}/values", f"{group}/offsets", row),
+            names=tuple(self.attribute(f"{group}/values", "names")),
+            start=float(self.read(f"{group}/start", row)),
+            shift=self.attribute(f"{group}/values", "shift"),
+        )
+
+    def frames(self, layer: int, row: int) -> Frames:
+        group = f"layers/{layer}"
+        values = self._ragged(f"{group}/values", "offsets", row)
+        if values.dtype != np.uint8:
+            return Frames(values)
+        return Frames(values, self.read(f"{group}/scale", row), self.read(f"{group}/offset", row))
+
+    def _ragged(self, values: str, offsets: str, row: int) -> NDArray[Any]:
+        return self.read(values, slice(*self.read(offsets, slice(row, row + 2))))

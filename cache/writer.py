@@ -1,0 +1,101 @@
+"""The one writer of a cache: it holds the lock, gathers recordings into shards and keeps the index true."""
+
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from orfkit.cache import shards
+from orfkit.cache.errors import OrfkitError
+from orfkit.cache.files import TEMPORARY
+from orfkit.cache.index import Index, ShardEntry
+from orfkit.cache.records import Features, Frames
+
+SHARD_BYTES = 128 << 20
+SHARD_SECONDS = 30  # about the most work that a crash can cost
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Be the cache's only writer. The system releases the lock if the process dies."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # private: frames reveal a child's voice
+    lock = FileLock(folder / ".lock", timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise OrfkitError(
+            f"{folder}: another orfkit is writing to this cache. Wait for it, or use another --cache."
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+class CacheWriter:
+    """Use inside `locked`. Opening it brings the index into line with the shards on disk."""
+
+    def __init__(self, folder: Path, index: Index) -> None:
+        self.folder, self.index = folder, index
+        self._recipe = shards.recipe(index.model, index.settings)
+        self._features: dict[str, Features] = {}
+        self._frames: dict[tuple[int, ...], dict[str, Mapping[int, Frames]]] = {}
+        self._bytes, self._flushed = 0, time.monotonic()
+        self._reconcile()
+
+    def add(self, key: str, features: Features | None, frames: Mapping[int, Frames]) -> None:
+        if features is not None:
+            self._features[key] = features
+            self._bytes += features.mean.nbytes + features.sd.nbytes
+            self._bytes += sum(contour.values.nbytes for contour in features.contours.values())
+        if frames:
+            self._frames.setdefault(tuple(frames), {})[key] = frames
+            self._bytes += sum(layer.values.nbytes for layer in frames.values())
+        if self._bytes >= SHARD_BYTES or time.monotonic() - self._flushed >= SHARD_SECONDS:
+            self.flush()
+
+    def flush(self) -> None:
+        """Store what has been added. The index changes only once its corpus has something usable."""
+        features, self._features = self._features, {}
+        frames, self._frames = self._frames, {}
+        self._bytes, self._flushed = 0, time.monotonic()
+        for recordings in frames.values():
+            self._enter(shards.write_frames(self.folder, self._recipe, recordings))
+        if features:
+            self._enter(shards.write_features(self.folder, self._recipe, features))
+        if self.index.usable():
+            self.index.save(self.folder)
+
+    def _reconcile(self) -> None:
+        for pattern in (TEMPORARY, f"{shards.FEATURES}/{TEMPORARY}", f"{shards.FRAMES}/{TEMPORARY}"):
+            for leftover in self.folder.glob(pattern):
+                leftover.unlink()
+        on_disk = {
+            f"{kind}/{path.name}": path
+            for kind in (shards.FEATURES, shards.FRAMES)
+            for path in (self.folder / kind).glob("*.h5")
+        }
+        self.index.shards = {
+            name: entry
+            for name, entry in self.index.shards.items()
+            if name in on_disk and on_disk[name].stat().st_size == entry.size
+        }
+        for name, path in on_disk.items():
+            # Finished just before a crash, or copied back from elsewhere.
+            if name not in self.index.shards and shards.intact(path):
+                self._enter(path)
+
+    def _enter(self, path: Path) -> None:
+        shard = shards.Shard(path)
+        if shard.attribute("keys", "recipe") != self._recipe:
+            raise OrfkitError(
+                f"{path}: made with another model or other settings, which never mix in one cache. "
+                "Extract with those, or use another --cache."
+            )
+        keys = [key.decode() for key in shard.read("keys")]
+        layers = sorted(map(int, shard.members("layers")))
+        self.index.shards[f"{path.parent.name}/{path.name}"] = ShardEntry(path.stat().st_size, keys, layers)
+        if not layers:
+            self.index.seconds.update(zip(keys, shard.read("times")[:, 0].tolist(), strict=True))

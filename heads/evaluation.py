@@ -1,0 +1,141 @@
+"""Cross-validation by speaker, the same for orfkit's heads and for any `fit`/`predict` object."""
+
+import threading
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from copy import deepcopy
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+import pandas as pd
+from joblib import cpu_count
+
+from orfkit.cache import FeatureCache, OrfkitError
+from orfkit.cache.records import Floats, Ints
+from orfkit.heads import metrics, training
+from orfkit.heads.devices import cpu_threads
+from orfkit.heads.head import Learner
+from orfkit.heads.raters import agreement
+from orfkit.heads.study import Labels, Split, Study
+
+L = TypeVar("L", bound=Learner)
+
+
+@dataclass(frozen=True)
+class FoldResult:
+    split: Split
+    val: dict[str, float]
+    prediction: Floats  # of `split.test`
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    study: Study
+    folds: Sequence[FoldResult]
+
+    @cached_property
+    def predictions(self) -> pd.DataFrame:
+        """The held-out rows in manifest order: id, speaker, fold, target and prediction."""
+        tested = np.concatenate([fold.split.test for fold in self.folds])
+        columns = {
+            "id": self.study.ids[tested],
+            "speaker": self.study.speakers[tested],
+            "fold": self.study.folds[tested],
+            "target": np.concatenate([fold.split.truth for fold in self.folds]),
+            "prediction": np.concatenate([fold.prediction for fold in self.folds]),
+        }
+        return pd.DataFrame(columns).iloc[np.argsort(self.study.rows[tested])].reset_index(drop=True)
+
+    @cached_property
+    def val(self) -> dict[str, float]:
+        """Metrics on the folds that stopped the training, averaged over the test folds."""
+        return {name: float(np.mean([fold.val[name] for fold in self.folds])) for name in self.folds[0].val}
+
+    @cached_property
+    def test(self) -> dict[str, float]:
+        """Metrics of all held-out predictions together."""
+        return metrics.metrics(
+            self.predictions["target"].to_numpy(), self.predictions["prediction"].to_numpy()
+        )
+
+    @cached_property
+    def intervals(self) -> dict[str, list[float]]:
+        """A 95% interval for each test metric."""
+        return metrics.intervals(
+            *(self.predictions[c].to_numpy() for c in ("target", "prediction", "speaker"))
+        )
+
+    @cached_property
+    def raters(self) -> dict[str, float]:
+        """How well two raters agree on the held-out recordings."""
+        return agreement(self.study.ratings.values[np.concatenate([fold.split.test for fold in self.folds])])
+
+    def __repr__(self) -> str:
+        return f"Evaluation(ccc={self.test['ccc']:.3f}, pearson={self.test['pearson']:.3f})"
+
+
+@dataclass(frozen=True)
+class Fitted(Generic[L]):
+    evaluation: Evaluation
+    learners: list[L]  # one a test fold
+
+
+def cross_validate(learner: L, x: Any, study: Study, jobs: int | None = None) -> Fitted[L]:
+    """Fit a copy of `learner` for each test fold. `x` has a row for each recording of the cache."""
+    splits, stop = study.splits(), threading.Event()
+
+    def run(split: Split) -> tuple[L, FoldResult]:
+        training.interrupt.set(stop)
+        own = deepcopy(learner)
+        validation = own.fit(x[study.rows[split.train]], split.labels)
+        prediction = own.predict(x[study.rows[split.test]])
+        return own, FoldResult(split, metrics.metrics(split.labels.target, validation), prediction)
+
+    # One thread a fold: quicker than sharing out tiny products, and the result is the same on any core count.
+    with cpu_threads(1), ThreadPoolExecutor(jobs or cpu_count()) as pool:
+        try:
+            done = list(pool.map(run, splits))
+        finally:
+            stop.set()
+    return Fitted(Evaluation(study, [result for _, result in done]), [own for own, _ in done])
+
+
+def evaluate(model: Any, x: Any, cache: FeatureCache, target: str | None = None) -> Evaluation:
+    """Test any object with `fit(x, y)` and `predict(x)` as orfkit tests its own heads.
+
+    `x` is an array, table or list with a row for each of `cache.ids`.
+    """
+    if len(x) != len(cache):
+        raise OrfkitError(f"x has {len(x)} rows. Give it one for each of the cache's {len(cache)} ids.")
+    return cross_validate(_Ensemble(model), _Rows(x), Study.of(cache, target), jobs=1).evaluation
+
+
+@dataclass(frozen=True)
+class _Rows:
+    values: Any
+
+    def __getitem__(self, rows: Ints) -> "_Rows":
+        if isinstance(self.values, list | tuple):
+            return _Rows([self.values[row] for row in rows])
+        return _Rows(self.values.iloc[rows] if isinstance(self.values, pd.DataFrame) else self.values[rows])
+
+
+class _Ensemble:
+    """Copies of a plain model, each fitted without one validation fold."""
+
+    def __init__(self, model: Any) -> None:
+        self.model, self.members = model, list[Any]()
+
+    def fit(self, x: _Rows, labels: Labels) -> Floats:
+        validation = np.empty(len(labels.target))
+        for fold in np.unique(labels.folds):
+            train, held = np.flatnonzero(labels.folds != fold), np.flatnonzero(labels.folds == fold)
+            self.members.append(member := deepcopy(self.model))
+            member.fit(x[train].values, labels.target[train])
+            validation[held] = np.ravel(member.predict(x[held].values))
+        return validation
+
+    def predict(self, x: _Rows) -> Floats:
+        return np.asarray(np.mean([np.ravel(member.predict(x.values)) for member in self.members], axis=0))

@@ -1,0 +1,92 @@
+"""Finding a target's columns in a table, and reading them as numbers."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from orfkit.cache import OrfkitError
+from orfkit.cache.records import Floats
+
+Table = Mapping[str, Sequence[str]]
+
+MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "."}
+NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d{1,2})?")
+STRUCTURE = {"id", "file", "speaker", "text", "passage", "transcript", "words", "split", "fold"}
+# Numbers that describe a recording. Any of them can still be asked for by name.
+DESCRIPTIVE = {
+    *("age", "grade", "season", "year", "term", "date", "gender", "sex", "school", "class", "teacher"),
+    *("student", "group", "rater", "duration", "index", "row"),
+}
+# `fluency_sd` is about the ratings, not one more rater.
+NOT_A_RATER = {"mean", "avg", "average", "median", "sd", "std", "min", "max", "n", "count", "id"}
+NOT_A_RATER |= {"note", "notes", "comment", "comments", "date", "predicted", "low", "high"}
+
+
+@dataclass(frozen=True)
+class Ratings:
+    target: str
+    columns: tuple[str, ...]  # one a rater
+    values: Floats  # (recordings, raters); NaN where a rater gave none
+
+
+def find_targets(table: Table) -> list[str]:
+    """The names that look like ratings: `T` for numbers in a column `T` or in `T_1`, `T_anna` and so on."""
+    numeric = [name for name in table if name not in STRUCTURE and _holds_numbers(table[name])]
+    names: dict[str, None] = {}
+    for column in numeric:
+        stem, _, suffix = column.rpartition("_")
+        if suffix in NOT_A_RATER or column.split("_")[0] in DESCRIPTIVE | STRUCTURE:
+            continue
+        siblings = [other for other in numeric if other.rpartition("_")[0] == stem]
+        names[stem if stem and (len(siblings) > 1 or suffix.isdecimal()) else column] = None
+    return list(names)
+
+
+def rater_columns(table: Table, target: str) -> list[str]:
+    return [
+        name
+        for name in table
+        if (
+            name == target
+            or (name.rpartition("_")[0] == target and name.rpartition("_")[2] not in NOT_A_RATER)
+        )
+        and name not in STRUCTURE
+        and _holds_numbers(table[name])
+    ]
+
+
+def read_ratings(table: Table, target: str | None, source: str) -> Ratings:
+    """The ratings of every row. With no `target`, the table must have just one."""
+    targets = find_targets(table)
+    if target is None and len(targets) > 1:
+        raise OrfkitError(f"{source}: has several targets. Choose one with --target: {', '.join(targets)}.")
+    name = "_".join(target.lower().split()) if target else "".join(targets)
+    if not name or not (columns := rater_columns(table, name)):
+        remedy = "Add a column of numbers, such as `fluency`, or one a rater (`fluency_1`, `fluency_2`)."
+        raise OrfkitError(
+            f"{source}: has no ratings{f' for {name!r}' if name else ''}. "
+            + (f"Give --target one of: {', '.join(targets)}." if targets else remedy)
+        )
+    if name in columns and len(columns) > 1:
+        raise OrfkitError(
+            f"{source}: '{name}' is a column, and also has a column a rater ({', '.join(columns)}). "
+            f"Rename '{name}' to '{name}_mean' if it sums up the others, or to '{name}_NAME' if it is a rater."
+        )
+    values = np.full((len(table["id"]), len(columns)), np.nan)
+    for j, column in enumerate(columns):
+        for i, cell in enumerate(table[column]):
+            if NUMBER.fullmatch(cell.lower()):
+                values[i, j] = float(cell.replace(",", "."))
+            elif cell.lower() not in MISSING:
+                raise OrfkitError(
+                    f"{source}: the row of '{table['id'][i]}' has {cell!r} in column '{column}', which is "
+                    "not a number. Correct it, or leave it blank if there is no rating."
+                )
+    return Ratings(name, tuple(columns), values)
+
+
+def _holds_numbers(cells: Sequence[str]) -> bool:
+    filled = [cell.lower() for cell in cells if cell.lower() not in MISSING]
+    return bool(filled) and 2 * sum(bool(NUMBER.fullmatch(cell)) for cell in filled) >= len(filled)

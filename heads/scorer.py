@@ -1,0 +1,79 @@
+"""A trained head as it is saved: scorer.json and scorer.safetensors."""
+
+import json
+import os
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors.numpy import load_file, save
+
+from orfkit.cache import FeatureCache, Model, OrfkitError, Settings
+from orfkit.cache.files import checksum
+from orfkit.cache.records import Floats
+from orfkit.heads.head import Head, Options
+from orfkit.heads.registry import make_head
+
+SCORER_FORMAT = 1
+DESCRIPTION, WEIGHTS = "scorer.json", "scorer.safetensors"
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """The models of every test fold. Their mean is the score."""
+
+    target: str
+    options: Options
+    model: Model
+    settings: Settings
+    heads: Sequence[Head]
+
+    def predict(self, cache: FeatureCache) -> Floats:
+        """A score for each of `cache.ids`, on the raters' scale."""
+        if cache.model.fingerprint != self.model.fingerprint or cache.settings.trim != self.settings.trim:
+            raise OrfkitError(
+                f"{cache.path}: made with other weights or trimming than this scorer learned from. Extract "
+                f"into a new cache with --model {self.model.name}{'' if self.settings.trim else ' --no-trim'}."
+            )
+        x = self.heads[0].inputs(cache)
+        return np.asarray(np.mean([head.predict(x) for head in self.heads], axis=0))
+
+    def save(self, folder: Path) -> None:
+        arrays = {f"{i}/{name}": a for i, head in enumerate(self.heads) for name, a in head.state.items()}
+        (folder / WEIGHTS).write_bytes(save({name: np.ascontiguousarray(a) for name, a in arrays.items()}))
+        description = {
+            "format": SCORER_FORMAT,
+            "target": self.target,
+            "options": asdict(self.options),
+            "model": asdict(self.model),
+            "settings": asdict(self.settings),
+            "checksum": checksum(folder / WEIGHTS),
+        }
+        (folder / DESCRIPTION).write_text(json.dumps(description, indent=2) + "\n", encoding="utf-8")
+
+    @classmethod
+    def load(cls, run: str | os.PathLike[str]) -> "Scorer":
+        folder = Path(run).expanduser()
+        try:
+            saved = json.loads((folder / DESCRIPTION).read_bytes())
+            if saved["format"] > SCORER_FORMAT:
+                raise OrfkitError(f"{folder}: this scorer was saved by a newer orfkit. Upgrade orfkit.")
+            if checksum(folder / WEIGHTS) != saved["checksum"]:
+                raise ValueError(f"{WEIGHTS} has changed")
+            fields: dict[str, Any] = {
+                k: tuple(v) if type(v) is list else v for k, v in saved["options"].items()
+            }
+            options = Options(**fields)
+            model, settings = Model(**saved["model"]), Settings(**saved["settings"])
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise OrfkitError(
+                f"{folder}: holds no whole scorer ({error}). Give the folder that `orfkit train` wrote."
+            ) from error
+        states: dict[int, dict[str, Floats]] = {}
+        for key, array in load_file(folder / WEIGHTS).items():
+            number, name = key.split("/", 1)
+            states.setdefault(int(number), {})[name] = array
+        heads = [make_head(options).restore(states[number]) for number in sorted(states)]
+        return cls(saved["target"], options, model, settings, heads)

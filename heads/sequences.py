@@ -1,0 +1,58 @@
+"""Recordings of different lengths, read one at a time, so that memory does not grow with the corpus."""
+
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from orfkit.cache import FeatureCache
+from orfkit.cache.records import Floats, Ints
+from orfkit.heads.layers import mix
+
+
+@dataclass(frozen=True)
+class Sequences:
+    source: Callable[[int], Floats]  # (steps, layers, dim) of a row of the whole
+    rows: Ints
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, rows: Ints) -> "Sequences":
+        return Sequences(self.source, self.rows[rows])
+
+    def read(self, row: int) -> Floats:
+        return self.source(int(self.rows[row]))
+
+
+def layer_sequences(
+    read: Callable[[str, int], Floats], cache: FeatureCache, layer: int | str, ids: Sequence[str]
+) -> Sequences:
+    """`read(id, layer)` under the chosen layer weights."""
+
+    def mixed(row: int) -> Floats:
+        return mix(partial(read, ids[row]), layer, cache.model.layers)
+
+    sequences = Sequences(mixed, np.arange(len(ids)))
+    sequences.read(0)  # if the cache lacks them, say so now
+    return sequences if layer == "learned" else spool(sequences, cache.path)
+
+
+def spool(sequences: Sequences, beside: Path) -> Sequences:
+    """Compute each sequence once, into a nameless file that the system keeps in memory as far as it fits."""
+    edges, shape = [0], sequences.read(0).shape[1:]
+    try:
+        file = tempfile.TemporaryFile(dir=beside)  # noqa: SIM115
+    except OSError:  # a read-only cache
+        file = tempfile.TemporaryFile()  # noqa: SIM115
+    with file:
+        for row in range(len(sequences)):
+            values = sequences.read(row)
+            file.write(values.tobytes())
+            edges.append(edges[-1] + len(values))
+        file.flush()
+        stored = np.memmap(file, np.float32, "r", shape=(edges[-1], *shape))
+    return Sequences(lambda row: np.asarray(stored[edges[row] : edges[row + 1]]), np.arange(len(sequences)))

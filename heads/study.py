@@ -1,0 +1,155 @@
+"""The rated recordings of a cache, and how they divide into training and test data."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from orfkit.cache import FeatureCache, OrfkitError
+from orfkit.cache.records import Floats, Ints
+from orfkit.heads.folds import FOLDS, speaker_folds
+from orfkit.heads.raters import RaterScale
+from orfkit.heads.ratings import Ratings, read_ratings
+
+TEST = "test"  # the fold of a `split` column's test rows
+MIN_FOLDS = 3  # to train, to stop on and to test
+MIN_FOLD_SIZE = 2  # one recording has no CCC
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Labels:
+    """What a head may know of its training recordings, besides their features."""
+
+    target: Floats  # (recordings,): the raters' corrected mean
+    folds: Ints  # (recordings,): from 0, with no speaker in two
+
+
+@dataclass(frozen=True)
+class Split:
+    name: str
+    train: Ints  # positions in the study
+    test: Ints
+    labels: Labels  # of `train`
+    truth: Floats  # of `test`, under the rater corrections that `train` gave
+
+
+@dataclass(frozen=True)
+class Study:
+    """Every array has an entry for each rated recording, in the order of their ids."""
+
+    rows: Ints  # positions in `FeatureCache.ids`
+    ids: NDArray[Any]
+    speakers: NDArray[Any]
+    ratings: Ratings
+    folds: NDArray[Any]  # names
+
+    @classmethod
+    def of(cls, cache: FeatureCache, target: str | None = None) -> "Study":
+        source, table = cache.index.source, cache.index.table
+        ratings = read_ratings(table, target, source)
+        line = {id: number for number, id in enumerate(table["id"])}
+        # Ordered by id, so that sorting the manifest changes no result.
+        rows = np.array(sorted(range(len(cache)), key=cache.ids.__getitem__))
+        lines = np.array([line[cache.ids[row]] for row in rows])
+        rated = np.isfinite(ratings.values[lines]).any(axis=1)
+        if not rated.all():
+            log.info("Left out %d recordings with no %s rating.", (~rated).sum(), ratings.target)
+        rows, lines = rows[rated], lines[rated]
+        ratings = replace(ratings, values=ratings.values[lines])
+        columns: dict[str, NDArray[Any]] = {
+            name: np.array(table[name])[lines] for name in ("id", "speaker", "split", "fold") if name in table
+        }
+        speakers = _speakers(columns, source)
+        _check_copies(columns["id"], speakers, [cache.index.keys[id] for id in columns["id"]], source)
+        folds = _folds(columns, speakers, np.nanmean(ratings.values, axis=1), source)
+        study = cls(rows, columns["id"], speakers, ratings, folds)
+        for split in study.splits():
+            if np.ptp(split.labels.target) < 1e-9:
+                raise OrfkitError(
+                    f"{source}: outside fold {split.name}, every recording has the same {ratings.target} "
+                    "rating, so there is nothing to learn. Add readers of other abilities."
+                )
+        return study
+
+    def splits(self) -> list[Split]:
+        names = [TEST] if TEST in self.folds else sorted(set(self.folds), key=lambda name: name.zfill(9))
+        return [
+            self.split(str(n), np.flatnonzero(self.folds != n), np.flatnonzero(self.folds == n))
+            for n in names
+        ]
+
+    def split(self, name: str, train: Ints, test: Ints) -> Split:
+        values = self.ratings.values
+        scale = RaterScale.fit(values[train])
+        labels = Labels(scale.targets(values[train]), np.unique(self.folds[train], return_inverse=True)[1])
+        return Split(name, train, test, labels, scale.targets(values[test]))
+
+
+def _speakers(columns: dict[str, NDArray[Any]], source: str) -> NDArray[Any]:
+    reason = "without it, one child could be in both the training and the test data"
+    if "speaker" not in columns:
+        raise OrfkitError(f"{source}: has no `speaker` column. Add one: {reason}.")
+    if len(blank := columns["id"][columns["speaker"] == ""]):
+        raise OrfkitError(f"{source}: the row of '{blank[0]}' has no `speaker`. Fill it in: {reason}.")
+    spelling: dict[str, str] = {}  # "Anna B" and "anna  b" are one child
+    return np.array([spelling.setdefault(" ".join(s.casefold().split()), s) for s in columns["speaker"]])
+
+
+def _check_copies(ids: NDArray[Any], speakers: NDArray[Any], keys: Sequence[str], source: str) -> None:
+    first: dict[str, int] = {}
+    for i, key in enumerate(keys):
+        if speakers[j := first.setdefault(key, i)] != speakers[i]:
+            raise OrfkitError(
+                f"{source}: '{ids[j]}' and '{ids[i]}' are the same audio under two speakers ({speakers[j]}, "
+                f"{speakers[i]}), which would leak across folds. Correct or remove one row."
+            )
+
+
+def _folds(
+    columns: dict[str, NDArray[Any]], speakers: NDArray[Any], scores: Floats, source: str
+) -> NDArray[Any]:
+    ids, folds = columns["id"], np.full(len(speakers), TEST, object)
+    train = np.ones(len(ids), bool)
+    if "split" in columns:
+        split = np.char.lower(columns["split"])
+        train = split == "train"
+        if len(odd := np.flatnonzero(~train & (split != TEST))):
+            raise OrfkitError(
+                f"{source}: the row of '{ids[odd[0]]}' has '{split[odd[0]]}' in column 'split'. Give train or "
+                "test: validation folds are drawn from train."
+            )
+    if "fold" in columns:
+        folds[train] = np.char.lower(columns["fold"][train]).tolist()
+        if len(blank := ids[folds == ""]):
+            raise OrfkitError(
+                f"{source}: the row of '{blank[0]}' has no `fold`. Fill it in, or remove the column."
+            )
+    elif (count := len(set(speakers[train]))) < FOLDS:
+        raise OrfkitError(
+            f"{source}: has rated training recordings of {count} speakers, and {FOLDS} folds need at least "
+            f"{FOLDS}. Add speakers."
+        )
+    else:
+        folds[train] = [str(fold + 1) for fold in speaker_folds(speakers[train], scores[train])]
+    fold_of: dict[str, str] = {}
+    for id, speaker, fold in zip(ids, speakers, folds, strict=True):
+        if fold_of.setdefault(speaker, fold) != fold:
+            column, places = (
+                ("split", "train and test") if TEST in (fold, fold_of[speaker]) else ("fold", "two folds")
+            )
+            raise OrfkitError(
+                f"{source}: column '{column}' puts speaker '{speaker}' in {places} (see the row of '{id}'). "
+                "Keep each speaker in one, or remove the column."
+            )
+    names, sizes = np.unique(folds, return_counts=True)
+    if len(set(names) - {TEST}) < MIN_FOLDS or sizes.min() < MIN_FOLD_SIZE:
+        raise OrfkitError(
+            f"{source}: its rated recordings make {len(names)} folds, the smallest of {sizes.min()}. Training "
+            f"needs {MIN_FOLDS} folds of at least {MIN_FOLD_SIZE} recordings. Add recordings, or change the folds."
+        )
+    return folds

@@ -1,0 +1,22 @@
+"""Choosing among designs without looking at the test data."""
+
+from collections.abc import Sequence
+
+from orfkit.heads.evaluation import Evaluation
+
+CRITERION = "ccc"
+
+
+def recommend(evaluations: Sequence[Evaluation]) -> int:
+    """The position of the design that is best on validation folds."""
+    return max(range(len(evaluations)), key=lambda i: evaluations[i].val[CRITERION])
+
+
+def choose_in_each_fold(evaluations: Sequence[Evaluation]) -> Evaluation:
+    """What choosing is worth: each test fold takes the design that its own validation folds prefer.
+
+    The recommended design's own test figure is a little too good, because one fold's validation data is
+    another's test data.
+    """
+    by_fold = zip(*(evaluation.folds for evaluation in evaluations), strict=True)
+    return Evaluation(evaluations[0].study, [max(folds, key=lambda f: f.val[CRITERION]) for folds in by_fold])

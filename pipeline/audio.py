@@ -1,0 +1,114 @@
+"""From a file to mono samples at 16 kHz, or to the reason why it cannot be used."""
+
+import itertools
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import av
+import numpy as np
+from av.container import InputContainer
+
+from orfkit.cache import OrfkitError
+from orfkit.cache.records import SAMPLE_RATE, Floats
+
+MIN_SECONDS = 0.25
+MAX_MINUTES = 15
+SILENT_RMS = 1e-4  # −80 dB of full scale in the loudest tenth of a second: three steps of 16-bit audio
+DEAD_CHANNEL = 0.01  # of the loudest channel's power
+EXACT_DURATION = ("mov", "flac")  # containers whose stated length is no estimate
+
+CUT_OFF = "cut off or damaged, so it cannot be read to its end; copy it again from the recorder"
+TOO_LONG = f"too long (the limit is {MAX_MINUTES} minutes); split it into single readings"
+
+
+class UnusableAudio(OrfkitError):
+    """The message is the cause and remedy; the caller knows the file."""
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[InputContainer]:
+    # FFmpeg gets an open file and no protocols, so neither a name nor a playlist can send it elsewhere.
+    with path.open("rb") as file:
+        if not (head := file.peek(12)):
+            raise UnusableAudio("empty (0 bytes); copy it again from the recorder")
+        try:
+            container = av.open(file, "r", metadata_errors="ignore", options={"protocol_whitelist": "none"})
+        except (av.FFmpegError, OSError) as error:
+            if head[4:8] == b"ftyp" or head[:4] in (b"RIFF", b"OggS", b"fLaC"):
+                raise UnusableAudio(CUT_OFF) from error
+            raise UnusableAudio("not audio in any known format; check that it plays") from error
+        with container:
+            if not container.streams.audio:
+                raise UnusableAudio("not audio: it has no sound track; check that it plays")
+            try:
+                yield container
+            except av.FFmpegError as error:
+                raise UnusableAudio(CUT_OFF) from error
+
+
+def _stated_seconds(container: InputContainer) -> float:
+    stream = container.streams.audio[0]
+    return float((stream.duration or 0) * (stream.time_base or 0))
+
+
+def estimate_seconds(path: Path) -> float:
+    """The length, without decoding."""
+    with _opened(path) as container:
+        seconds = _stated_seconds(container)
+        if not 0 < seconds <= MAX_MINUTES * 60:  # a recorder that stopped early states nothing, or nonsense
+            seconds = 0.0
+            for packet in container.demux(container.streams.audio[0]):
+                seconds += float((packet.duration or 0) * (packet.time_base or 0))
+                if seconds > MAX_MINUTES * 60 + 1:
+                    raise UnusableAudio(TOO_LONG)
+    return seconds
+
+
+def load(path: Path) -> Floats:
+    """Mono float32 within ±1."""
+    with _opened(path) as container:
+        parts = [_mono(part) for part in _decode(container)]
+        stated = _stated_seconds(container) if container.format.name.startswith(EXACT_DURATION) else 0
+    samples = np.concatenate(parts) if parts else np.zeros(0, np.float32)
+    seconds = len(samples) / SAMPLE_RATE
+    if seconds < stated - 0.5:
+        raise UnusableAudio(CUT_OFF)
+    if seconds < MIN_SECONDS:
+        raise UnusableAudio(f"too short ({seconds:.2f} s; the least is {MIN_SECONDS} s); record it again")
+    block = SAMPLE_RATE // 10
+    if samples[: len(samples) // block * block].reshape(-1, block).std(axis=1).max() < SILENT_RMS:
+        raise UnusableAudio("silent; check the microphone and record it again")
+    # Float files and lossy codecs overshoot full scale. Scaling keeps the shape that clipping would spoil.
+    samples /= max(1.0, float(np.abs(samples).max()))
+    return samples
+
+
+def _decode(container: InputContainer) -> Iterator[Floats]:
+    """(samples, channels) for each stretch in one format; files joined end to end have several."""
+    length = 0
+    frames = container.decode(container.streams.audio[0])
+    for _, stretch in itertools.groupby(frames, lambda f: (f.format.name, f.layout.name, f.sample_rate)):
+        resampler, blocks = av.AudioResampler(format="flt", rate=SAMPLE_RATE), []
+        for frame in itertools.chain(stretch, [None]):
+            for block in resampler.resample(frame):
+                blocks.append(block.to_ndarray().reshape(block.samples, -1))
+                length += block.samples
+            if length > (MAX_MINUTES * 60 + 1) * SAMPLE_RATE:
+                raise UnusableAudio(TOO_LONG)
+        if blocks:
+            yield np.concatenate(blocks, dtype=np.float32)
+
+
+def _mono(channels: Floats) -> Floats:
+    """Average the live channels in phase. A plain downmix cancels inverted stereo and halves one-sided."""
+    if not np.isfinite(channels).all():
+        raise UnusableAudio("invalid samples (not a number, or infinite); export it again")
+    if channels.shape[1] == 1:
+        return channels[:, 0]
+    products = np.cov(channels.T) if len(channels) > 1 else np.eye(channels.shape[1])
+    power = products.diagonal()
+    live = power >= DEAD_CHANNEL * power.max()
+    weights = np.where(products[power.argmax()] < 0, -1, 1) * live / live.sum()
+    mixed: Floats = channels @ weights.astype(np.float32)
+    return mixed

@@ -1,0 +1,100 @@
+"""The command line. Each command is a thin call of the function of that name in `orfkit.pipeline`."""
+
+import errno
+import logging
+from typing import Any
+
+import click
+
+from orfkit import pipeline
+from orfkit.cache import OrfkitError
+from orfkit.pipeline.cli import options
+
+
+def _call(name: str, given: dict[str, Any]) -> None:
+    log = logging.getLogger("orfkit")
+    log.handlers, log.propagate = [logging.StreamHandler()], False
+    log.setLevel(logging.INFO)
+    try:
+        result = getattr(pipeline, name)(**{k: v for k, v in given.items() if v not in (None, ())})
+    except OrfkitError as error:
+        raise click.ClickException(str(error)) from error
+    except OSError as error:
+        remedy = "Make room on the disk" if error.errno == errno.ENOSPC else "Check the path and permissions"
+        where = f"{error.filename}: " if error.filename else ""
+        raise click.ClickException(
+            f"{where}{error.strerror or error}. {remedy}, and run it again."
+        ) from error
+    click.echo(result)
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="orfkit")
+def main() -> None:
+    """Assess children's oral reading fluency. Start with `orfkit demo`."""
+
+
+@main.command()
+@click.option("--model", metavar="M", help="A wav2vec2 checkpoint.  [default: facebook/wav2vec2-base-960h]")
+@click.option("--cache", metavar="DIR", help="The demo's own cache.  [default: cache/ inside --out]")
+@click.option("--out", metavar="DIR", help="Where everything goes.  [default: work/demo]")
+def demo(**given: Any) -> None:
+    """Run every stage on the bundled sample."""
+    _call("demo", given)
+
+
+@main.command()
+@click.argument("data", required=False)
+@options.cache
+@click.option(
+    "--model",
+    metavar="M",
+    help="A wav2vec2 checkpoint's name or folder.  [default: facebook/wav2vec2-large-960h-lv60-self]",
+)
+@click.option("--precision", type=click.Choice(["fast", "exact"]), help="exact is float32.  [default: fast]")
+@click.option("--frames", metavar="all|none|17,18", help="Layers whose frames are stored.  [default: all]")
+@click.option("--trim/--no-trim", default=None, help="Cut the quiet at both ends.  [default: trim]")
+@click.option("--egemaps/--no-egemaps", default=None, help="Run openSMILE, licensed for research only.")
+@click.option("--device", metavar="D", help="cpu, cuda or cuda:N.  [default: a GPU if there is one]")
+@options.jobs
+def extract(**given: Any) -> None:
+    """Store the features of some audio in the cache.
+
+    DATA is a manifest, a folder of audio or one audio file. Without it, the cache's corpus is refreshed.
+    On an existing cache, an option left out keeps the cache's value.
+    """
+    _call("extract", given)
+
+
+@main.command()
+@options.together(options.cache, options.layer, options.head, options.rated)
+def train(**given: Any) -> None:
+    """Train a head from the cache, and test it on unseen speakers."""
+    _call("train", given)
+
+
+@main.command()
+@click.option(
+    "--cache", metavar="DIR", multiple=True, help="Repeat it to compare models.  [default: work/cache]"
+)
+@click.option("--layer", metavar="1,17,mean", help="The rows.  [default: all; for several caches, the mixes]")
+@options.together(options.head, options.rated)
+def sweep(**given: Any) -> None:
+    """Compare every layer and mix, or several models."""
+    _call("sweep", given)
+
+
+@main.command()
+@options.together(options.cache, options.layer, options.rated)
+def probe(**given: Any) -> None:
+    """Show which features the representations encode."""
+    _call("probe", given)
+
+
+@main.command()
+@options.cache
+@click.option("--by", metavar="COLUMN", help="Count the recordings in each group.")
+@click.option("--verify", is_flag=True, help="Check every shard against its checksum.")
+def info(**given: Any) -> None:
+    """Show what a cache holds, and what was skipped and why."""
+    _call("info", given)

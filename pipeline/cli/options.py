@@ -1,0 +1,40 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from orfkit.pipeline.commands import DEFAULT_CACHE
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+cache = click.option("--cache", metavar="DIR", help=f"The feature cache.  [default: {DEFAULT_CACHE}]")
+out = click.option("--out", metavar="DIR", help="Where results go.  [default: a telling name under work/]")
+jobs = click.option("--jobs", type=click.IntRange(1), metavar="N", help="Cores to use.  [default: all]")
+layer = click.option(
+    "--layer", metavar="N|mean|gaussian|learned", help="One layer, or a mix of all.  [default: gaussian]"
+)
+
+
+def together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+rated = together(
+    click.option("--target", metavar="T", help="The rating to predict.  [default: the only one]"),
+    click.option("--ratings", metavar="FILE", help="A table whose columns replace the manifest's."),
+    click.option("--seed", type=click.IntRange(0), metavar="N", help="Seeds the training.  [default: 0]"),
+    out,
+)
+head = together(
+    click.option("--head", metavar="NAME", help="The model on top of the features.  [default: vanilla]"),
+    click.option("--frame-stack", metavar="768,512,284", help="Widths of layers before the pooling."),
+    click.option("--device", metavar="D", help="cpu, cuda or cuda:N.  [default: cpu]"),
+    jobs,
+)

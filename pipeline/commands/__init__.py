@@ -1,0 +1,8 @@
+"""One module and one public function for each command."""
+
+import os
+from typing import TypeAlias
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+DEFAULT_CACHE = "work/cache"

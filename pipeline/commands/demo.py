@@ -1,0 +1,47 @@
+"""`orfkit demo`: every stage on the bundled sample."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+from orfkit.pipeline.commands import PathLike
+from orfkit.pipeline.commands.extract import extract
+from orfkit.pipeline.commands.info import SAMPLE_NOTE
+from orfkit.pipeline.commands.probe import probe
+from orfkit.pipeline.commands.sweep import sweep
+from orfkit.pipeline.commands.train import train
+from orfkit.pipeline.corpus import SAMPLE
+from orfkit.pipeline.encoder.checkpoint import BASE_MODEL
+from orfkit.pipeline.wording import aligned
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Demo:
+    wrote: dict[Path, str]
+
+    def __str__(self) -> str:
+        return (
+            f"The demo wrote:\n{aligned([('', *row) for row in self.wrote.items()])}\n"
+            f"It ran on {SAMPLE_NOTE},\nso its figures say nothing of real children. "
+            "Next: `make extract DATA=your.csv`, or `orfkit extract your.csv`."
+        )
+
+
+def demo(*, model: PathLike = BASE_MODEL, cache: PathLike | None = None, out: PathLike = "work/demo") -> Demo:
+    """Extract, train, sweep and probe, with a cache of the demo's own."""
+    folder = Path(out).expanduser()
+    cache = Path(cache or folder / "cache")
+    log.info("== extract\n%s\n", extract(SAMPLE, cache=cache, model=model))
+    log.info("== train\n%s\n", train(cache=cache, out=folder / "train"))
+    log.info("== sweep\n%s\n", sweep(cache=cache, out=folder / "sweep"))
+    log.info("== probe\n%s\n", probe(cache=cache, out=folder / "probe"))
+    return Demo(
+        {
+            cache: "every layer and contour, in HDF5",
+            folder / "train": "scatter.png, layer_weights.png, metrics.json, predictions.csv, the scorer",
+            folder / "sweep": "sweep.png, sweep.csv: every layer and mix",
+            folder / "probe": "probe.png, layers.png, probe.csv: what the layers encode",
+        }
+    )

@@ -1,0 +1,78 @@
+"""What `train`, `sweep` and `probe` share: a cache, its ratings, and how results name them."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from orfkit.cache import FeatureCache, OrfkitError
+from orfkit.cache.files import digest
+from orfkit.heads.evaluation import Evaluation
+from orfkit.heads.ratings import find_targets
+from orfkit.heads.study import TEST, Study
+from orfkit.pipeline.commands import PathLike
+from orfkit.pipeline.commands.info import SAMPLE_NOTE, is_sample
+from orfkit.pipeline.corpus.manifest import read_manifest
+from orfkit.pipeline.corpus.refresh import open_current
+from orfkit.pipeline.wording import counted
+
+
+@dataclass(frozen=True)
+class Experiment:
+    cache: FeatureCache
+    study: Study
+
+    @classmethod
+    def open(cls, cache: PathLike, target: str | None, ratings: PathLike | None) -> "Experiment":
+        current = open_current(cache, ratings)
+        if target is None and ratings is not None:
+            own = find_targets(read_manifest(Path(ratings).expanduser(), naming=("file", "id")))
+            target = own[0] if len(own) == 1 else None
+        return cls(current, Study.of(current, target))
+
+    @property
+    def target(self) -> str:
+        return self.study.ratings.target
+
+    def data(self, division: str = "") -> list[str]:
+        """Lines that say what was rated and how it was divided."""
+        study = self.study
+        tested = int((study.folds == TEST).sum())
+        division = division or (
+            f"{tested:,} in the test split" if tested else f"{len(set(study.folds))} folds"
+        )
+        line = (
+            f"{self.target} ({counted(len(study.ratings.columns), 'rater')}): "
+            f"{counted(len(study.ids), 'recording')} of {counted(len(set(study.speakers)), 'speaker')}, {division}"
+        )
+        return [line, f"Data: {SAMPLE_NOTE}"] if is_sample(self.cache.index) else [line]
+
+    def caption(self, architecture: str, division: str = "") -> list[str]:
+        return [str(self.cache.model), architecture, *self.data(division)]
+
+    def settings(self) -> dict[str, Any]:
+        study, keys = self.study, self.cache.index.keys
+        rows = [[keys[id] for id in study.ids], study.speakers.tolist(), study.folds.tolist()]
+        return {
+            "model": asdict(self.cache.model),
+            "extraction": asdict(self.cache.settings),
+            "source": self.cache.index.source,
+            "description": self.data(),
+            "target": self.target,
+            "raters": study.ratings.columns,
+            "data": digest([*rows, study.ratings.values.tolist()]),
+        }
+
+
+def parse_widths(widths: str | Sequence[int] | None) -> tuple[int, ...]:
+    parts = widths.split(",") if isinstance(widths, str) and widths else list(map(str, widths or ()))
+    if not all(part.strip().isdecimal() and 0 < int(part) <= 8192 for part in parts):
+        raise OrfkitError(
+            f"--frame-stack {widths}: give widths from 1 to 8192 with commas, as in 768,512,284."
+        )
+    return tuple(map(int, parts))
+
+
+def with_interval(evaluation: Evaluation, metric: str) -> str:
+    low, high = evaluation.intervals[metric]
+    return f"{evaluation.test[metric]:.3f} [{low:.3f}, {high:.3f}]"

@@ -1,0 +1,113 @@
+"""`orfkit info`: what a cache holds."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+from orfkit.cache import OrfkitError
+from orfkit.cache.index import Index
+from orfkit.cache.shards import intact
+from orfkit.pipeline.commands import DEFAULT_CACHE, PathLike
+from orfkit.pipeline.corpus import SAMPLE
+from orfkit.pipeline.wording import aligned, counted, duration, size
+
+SAMPLE_NOTE = "the bundled sample (synthetic speech; its ratings come from a script, not from people)"
+
+
+@dataclass(frozen=True)
+class Contents:
+    path: Path
+    index: Index
+    by: str | None
+    verified: bool
+
+    @property
+    def skipped(self) -> dict[str, str]:
+        """Id → cause."""
+        return self.index.skipped
+
+    def __str__(self) -> str:
+        index, ids = self.index, self.index.usable()
+        here = {name: entry for name, entry in index.shards.items() if (self.path / name).exists()}
+        switches = {"--no-trim": index.settings.trim, "--no-egemaps": index.settings.egemaps}
+        rows = [
+            ("cache", f"{self.path} ({size(sum(entry.size for entry in here.values()))})"),
+            ("corpus", SAMPLE_NOTE if is_sample(index) else index.source),
+            ("model", index.model),
+            (
+                "settings",
+                " ".join(
+                    [f"--precision {index.settings.precision}", *(s for s in switches if not switches[s])]
+                ),
+            ),
+            ("recordings", ", ".join(self._amount(ids))),
+            ("frames", self._frames(set(here), ids)),
+            ("columns", ", ".join(index.table)),
+        ]
+        if waiting := len(index.table["id"]) - len(ids) - len(index.skipped):
+            rows.append(("unfinished", f"{counted(waiting, 'recording')}: run `orfkit extract`"))
+        if lost := [name for name, entry in index.shards.items() if name not in here and not entry.layers]:
+            rows.append(("missing", f"{counted(len(lost), 'shard')}: copy back, or run `orfkit extract`"))
+        if self.verified:
+            rows.append(("verified", f"{counted(len(here), 'shard')}, all intact"))
+        parts = [aligned(rows)]
+        if self.by:
+            parts.append(self._groups(self.by, ids))
+        if index.skipped:
+            parts.append(list_skipped(index))
+        return "\n\n".join(parts)
+
+    def _amount(self, ids: list[str]) -> list[str]:
+        table = self.index.table
+        speaker = dict(zip(table["id"], table.get("speaker", []), strict=False))
+        speakers = {speaker.get(id, "") for id in ids} - {""}
+        seconds = sum(self.index.seconds[self.index.keys[id]] for id in ids)
+        return [f"{len(ids):,}", duration(seconds), counted(len(speakers), "speaker")]
+
+    def _frames(self, here: set[str], ids: list[str]) -> str:
+        wanted = {self.index.keys[id] for id in ids}
+        stored: dict[int, set[str]] = defaultdict(set)
+        for entry in (self.index.shards[name] for name in here):
+            for layer in entry.layers:
+                stored[layer] |= wanted.intersection(entry.keys)
+        whole = sorted(layer for layer, keys in stored.items() if keys == wanted)
+        if len(whole) > self.index.model.layers:
+            return f"layers 0 to {self.index.model.layers}"
+        partly = " (others for some recordings only)" if sum(map(bool, stored.values())) > len(whole) else ""
+        return (f"layers {', '.join(map(str, whole))}" if whole else "none") + partly
+
+    def _groups(self, column: str, ids: list[str]) -> str:
+        value = dict(zip(self.index.table["id"], self.index.table[column], strict=True))
+        groups: dict[str, list[str]] = defaultdict(list)
+        for id in ids:
+            groups[value[id] or "(blank)"].append(id)
+        order = sorted(groups, key=lambda name: name.zfill(20) if name.isdecimal() else name)
+        return aligned(
+            [(column, "recordings", "audio"), *((name, *self._amount(groups[name])) for name in order)]
+        )
+
+
+def info(*, cache: PathLike = DEFAULT_CACHE, by: str | None = None, verify: bool = False) -> Contents:
+    """Describe a cache, in groups of the column `by`. `verify` checks every shard against its checksum."""
+    folder = Path(cache).expanduser()
+    index = Index.load(folder)
+    by = by and "_".join(by.lower().split())
+    if by and by not in index.table:
+        raise OrfkitError(f"{index.source}: no column '{by}'. Give --by one of {', '.join(index.table)}.")
+    paths = [folder / name for name in index.shards] if verify else []
+    if damaged := [str(path) for path in paths if path.exists() and not intact(path)]:
+        raise OrfkitError(
+            f"{folder}: {counted(len(damaged), 'shard')} damaged. Restore from a copy, or move out of the "
+            "cache and run `orfkit extract`:\n  " + "\n  ".join(damaged)
+        )
+    return Contents(folder, index, by, verify)
+
+
+def is_sample(index: Index) -> bool:
+    return Path(index.source).parts[-3:] == SAMPLE.parts[-3:]
+
+
+def list_skipped(index: Index) -> str:
+    files = zip(index.table["id"], index.table["file"], strict=True)
+    lines = [f"  {file or id}: {index.skipped[id]}" for id, file in files if id in index.skipped]
+    return "\n".join([f"Skipped {counted(len(lines), 'recording')}:", *lines])

@@ -1,0 +1,129 @@
+"""`orfkit sweep`: Tables I and II of Vaidya, Sahoo and Rao."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from orfkit.cache import OrfkitError
+from orfkit.heads import Evaluation
+from orfkit.heads.evaluation import cross_validate
+from orfkit.heads.head import Options
+from orfkit.heads.layers import MIXES, parse_layer
+from orfkit.heads.plots import sweep_plot
+from orfkit.heads.registry import make_head
+from orfkit.heads.sweep import choose_in_each_fold, recommend
+from orfkit.pipeline.commands import DEFAULT_CACHE, PathLike
+from orfkit.pipeline.commands.experiment import Experiment, parse_widths, with_interval
+from orfkit.pipeline.progress import progress
+from orfkit.pipeline.results import Results, write_csv, write_json
+from orfkit.pipeline.wording import aligned, counted
+
+
+@dataclass(frozen=True)
+class Sweep:
+    path: Path
+    table: pd.DataFrame  # as in sweep.csv
+    labels: list[str]
+    evaluations: list[Evaluation]
+    chosen: Evaluation  # of making the choice inside each test fold
+    caption: list[str]
+
+    def __str__(self) -> str:
+        rows: list[Sequence[object]] = [("", "val CCC", "test CCC [95% interval]", "test Pearson")]
+        for label, result in zip(self.labels, self.evaluations, strict=True):
+            rows.append((label, result.val["ccc"], with_interval(result, "ccc"), result.test["pearson"]))
+        if raters := self.chosen.raters:
+            rows.append(("rater against rater", None, raters["ccc"], raters["pearson"]))
+        return "\n".join(
+            [
+                *self.caption,
+                f"\n{aligned(rows)}\n",
+                f"Recommended, by validation CCC: {self.labels[recommend(self.evaluations)]}.",
+                f"Choosing that way inside each test fold gives a test CCC of {with_interval(self.chosen, 'ccc')}.",
+                f"Wrote {self.path}",
+            ]
+        )
+
+
+def sweep(
+    *,
+    cache: PathLike | Sequence[PathLike] = DEFAULT_CACHE,
+    head: str = "vanilla",
+    layer: int | str | Sequence[int | str] | None = None,
+    frame_stack: str | Sequence[int] | None = None,
+    target: str | None = None,
+    ratings: PathLike | None = None,
+    seed: int = 0,
+    device: str = "cpu",
+    jobs: int | None = None,
+    out: PathLike | None = None,
+) -> Sweep:
+    """Compare every layer and mix of one cache, or the mixes of several. `layer` names other rows."""
+    folders = [cache] if isinstance(cache, str | os.PathLike) else cache
+    experiments = [Experiment.open(folder, target, ratings) for folder in folders]
+    first, several = experiments[0], len(experiments) > 1
+    _check_comparable(experiments)
+    asked = str(layer).split(",") if isinstance(layer, int | str) else layer
+    designs = [
+        (experiment, Options(head, parse_layer(choice, experiment.cache), parse_widths(frame_stack), seed))
+        for experiment in experiments
+        for choice in asked or (MIXES[:2] if several else [*range(1, first.cache.model.layers + 1), *MIXES])
+    ]
+    learners = [make_head(options, device) for _, options in designs]
+    settings = {"caches": [e.settings() for e in experiments], "rows": [asdict(o) for _, o in designs]}
+    results = Results("sweep", out, f"{first.target}-{'models' if several else 'layers'}", settings)
+
+    evaluations = []
+    with progress(f"Training {counted(len(designs), 'design')}", len(designs)) as bar:
+        for (experiment, _), learner in zip(designs, learners, strict=True):
+            x = learner.inputs(experiment.cache)
+            evaluations.append(cross_validate(learner, x, experiment.study, jobs).evaluation)
+            bar.update()
+
+    table = pd.DataFrame([_row(*design, result) for design, result in zip(designs, evaluations, strict=True)])
+    table["recommended"] = table.index == recommend(evaluations)
+    labels = [_label(experiment, options, experiments) for experiment, options in designs]
+    models = [f"{e.cache.path}: {e.cache.model}" if several else str(e.cache.model) for e in experiments]
+    caption = [*models, learners[0].describe().partition(" on ")[0], *first.data()]
+    chosen = choose_in_each_fold(evaluations)
+    with results.writing() as folder:
+        write_csv(folder / "sweep.csv", table)
+        write_json(
+            folder / "chosen.json",
+            {"test": chosen.test, "intervals": chosen.intervals, "raters": chosen.raters},
+        )
+        title = f"{first.target} by {'model' if several else 'layer'}"
+        sweep_plot(table, labels, title, caption).savefig(folder / "sweep.png")
+    return Sweep(results.path, table, labels, evaluations, chosen, caption)
+
+
+def _check_comparable(experiments: Sequence[Experiment]) -> None:
+    first = experiments[0]
+    for other in experiments[1:]:
+        if other.settings()["data"] != first.settings()["data"]:
+            raise OrfkitError(
+                f"{other.cache.path}: its recordings, speakers or ratings differ from those of "
+                f"{first.cache.path}, so the two cannot be compared. Extract the same DATA into both."
+            )
+
+
+def _label(experiment: Experiment, options: Options, experiments: Sequence[Experiment]) -> str:
+    layer = f"layer {options.layer}" if isinstance(options.layer, int) else options.layer
+    if len(experiments) == 1:
+        return layer
+    names = [Path(other.cache.model.name).name for other in experiments]
+    distinct = len(set(names)) == len(names)
+    return f"{Path(experiment.cache.model.name).name if distinct else experiment.cache.path}, {layer}"
+
+
+def _row(experiment: Experiment, options: Options, result: Evaluation) -> dict[str, Any]:
+    row: dict[str, Any] = {"cache": str(experiment.cache.path), "model": experiment.cache.model.name}
+    row |= {"head": options.head, "layer": options.layer, "val_ccc": result.val["ccc"]}
+    for name in ("ccc", "pearson"):
+        low, high = result.intervals[name]
+        row |= {f"test_{name}": result.test[name], f"test_{name}_low": low, f"test_{name}_high": high}
+    return row

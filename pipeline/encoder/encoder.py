@@ -1,0 +1,112 @@
+"""From waveforms to what the cache stores of each layer."""
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from orfkit.cache.records import SAMPLE_RATE, Floats, Frames
+from orfkit.heads.devices import fast_dtype
+from orfkit.pipeline.encoder.checkpoint import Checkpoint
+from orfkit.pipeline.encoder.front_end import FrontEnd
+from orfkit.pipeline.encoder.kernels import Linear
+from orfkit.pipeline.encoder.transformer import Transformer
+from orfkit.pipeline.encoder.weights import load_weights
+
+ONE_PASS_SECONDS = 90  # attention is quadratic, so longer audio goes through windows
+WINDOW_SECONDS, CONTEXT_SECONDS = 30, 5  # the most kept of a window, and what it also sees on each side
+
+
+@dataclass(frozen=True)
+class Encoding:
+    mean: Floats  # (layers + 1, dim)
+    sd: Floats  # (layers + 1, dim)
+    frames: dict[int, Frames]
+    log_probs: Floats | None  # (frames, vocabulary)
+
+
+class Encoder:
+    """One forward pass for every checkpoint, device and precision. Threads may share it."""
+
+    def __init__(self, checkpoint: Checkpoint, precision: str, device: torch.device) -> None:
+        self.checkpoint, self.device, self.quantise = checkpoint, device, precision == "fast"
+        dtype = fast_dtype(device) if precision == "fast" else torch.float32
+        model, head = load_weights(checkpoint)
+        model.to(device)
+        self.front_end = FrontEnd(model.feature_extractor.conv_layers, checkpoint, dtype)
+        self.projection = model.feature_projection
+        self.transformer = Transformer(model.encoder, checkpoint.model.pre_norm, dtype)
+        self.head, self.vocabulary = None, tuple[str, ...]()
+        if head is not None:
+            self.head = Linear(head.weight.to(device), head.bias.to(device), torch.float32)
+            self.vocabulary = tuple(checkpoint.tokens.get(i, f"<{i}>") for i in range(head.out_features))
+
+    @torch.inference_mode()
+    def __call__(self, waveforms: Sequence[Floats], frames: Collection[int]) -> list[Encoding]:
+        """Encode a batch, keeping the frames of the given layers. Like lengths make the best batches."""
+        sequences, kept, packed = [], [], 0
+        for waveform in waveforms:
+            x = self.projection(self.front_end(torch.from_numpy(waveform).to(self.device)))[0]
+            rows = []
+            for seen, keep in self._windows(len(x)):
+                sequences.append(x[seen.start : seen.stop])
+                rows.append(torch.arange(keep.start, keep.stop) + packed - seen.start)
+                packed += len(seen)
+            kept.append(torch.cat(rows))
+        counts = [len(rows) for rows in kept]
+        # (recordings, most frames) rows of the packed matrix. Short recordings repeat their first frame.
+        grid = torch.stack([torch.cat([r, r[:1].expand(max(counts) - len(r))]) for r in kept]).to(self.device)
+        divisor = torch.tensor(counts, device=self.device)[:, None]
+
+        moments, stored = [], {}
+        for number, layer in enumerate(self.transformer.layers(sequences)):
+            x = layer.index_select(0, grid.flatten()).unflatten(0, grid.shape)
+            if number in frames:
+                stored[number] = _quantise(x) if self.quantise else (x.clone(),)
+            moments.append(_moments(x, divisor))
+        log_probs = self.head(layer).log_softmax(-1)[grid].cpu().numpy() if self.head else None
+        mean, sd = torch.stack(moments, dim=2).cpu().numpy()
+        arrays = {number: [part.cpu().numpy() for part in parts] for number, parts in stored.items()}
+        return [
+            Encoding(
+                mean[i],
+                sd[i],
+                {
+                    n: Frames(values[i, :count], *(p[i] for p in rest))
+                    for n, (values, *rest) in arrays.items()
+                },
+                None if log_probs is None else log_probs[i, :count],
+            )
+            for i, count in enumerate(counts)
+        ]
+
+    def _windows(self, count: int) -> list[tuple[range, range]]:
+        """The frames that each window sees, and those that it answers for."""
+        rate = SAMPLE_RATE / self.checkpoint.stride
+        windows = 1 if count <= ONE_PASS_SECONDS * rate else math.ceil(count / (WINDOW_SECONDS * rate))
+        edges, context = np.linspace(0, count, windows + 1).round().astype(int), round(CONTEXT_SECONDS * rate)
+        return [
+            (range(max(0, start - context), min(count, stop + context)), range(start, stop))
+            for start, stop in zip(edges[:-1].tolist(), edges[1:].tolist(), strict=True)
+        ]
+
+
+def _quantise(x: Tensor) -> tuple[Tensor, ...]:
+    """(recordings, frames, dim) → 8-bit values, with the scale and offset of each recording's channels."""
+    offset = x.amin(1, keepdim=True)
+    scale = ((x.amax(1, keepdim=True) - offset) / 255).clamp_min(1e-30)
+    return (x - offset).div_(scale).round_().to(torch.uint8), scale[:, 0], offset[:, 0]
+
+
+def _moments(x: Tensor, counts: Tensor) -> Tensor:
+    """(2, recordings, dim): mean and SD over time. Overwrites `x`.
+
+    Measured from the first frame, the padding is zero and a large mean costs the variance no digits.
+    """
+    first = x[:, 0].clone()
+    mean = x.sub_(first[:, None]).sum(1) / counts
+    variance = x.square_().sum(1) / counts - mean.square()
+    return torch.stack([first + mean, variance.clamp_min(0).sqrt()])

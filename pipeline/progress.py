@@ -1,0 +1,19 @@
+"""A progress bar with the time left. It follows the `orfkit` logger, so library calls are quiet by default."""
+
+import logging
+import sys
+from typing import Any
+
+from tqdm import tqdm
+
+
+def progress(description: str, total: float) -> "tqdm[Any]":
+    return tqdm(
+        desc=description,
+        total=total + 1e-3,  # sums of seconds may round to just above it
+        bar_format="{desc}: {percentage:3.0f}%|{bar}| {elapsed} so far, {remaining} left",
+        mininterval=0.5 if sys.stderr.isatty() else 20,
+        maxinterval=60,
+        smoothing=0,
+        disable=not logging.getLogger("orfkit").isEnabledFor(logging.INFO),
+    )

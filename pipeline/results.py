@@ -1,0 +1,85 @@
+"""Writing a folder of results, whole or not at all."""
+
+import json
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from orfkit.cache import OrfkitError
+from orfkit.cache.files import digest, temporary_name
+from orfkit.pipeline.commands import PathLike
+
+SETTINGS = "settings.json"
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+class Results:
+    """Where one command's results go. Made before the work, so that a bad --out fails at once."""
+
+    def __init__(self, command: str, out: PathLike | None, name: str, settings: Mapping[str, Any]) -> None:
+        self.settings = {"command": command, "orfkit": version("orfkit"), **settings}
+        # The tag keeps a different experiment from replacing this one.
+        tag = digest(self.settings)[:6]
+        safe = "".join(letter if letter.isalnum() else "-" for letter in name)
+        self.path = Path("work", command, f"{safe}-{tag}") if out is None else Path(out).expanduser()
+        self._earlier_files()
+
+    @contextmanager
+    def writing(self) -> Iterator[Path]:
+        """A folder to fill. It replaces an earlier result, but keeps what the user has added to that."""
+        final = self.path.resolve()
+        final.parent.mkdir(parents=True, exist_ok=True)
+        draft, old = temporary_name(final.parent), temporary_name(final.parent)
+        draft.mkdir()
+        try:
+            yield draft
+            files = sorted(path.name for path in draft.iterdir())
+            write_json(draft / SETTINGS, self.settings | {"files": files})
+            ours = {*self._earlier_files(), *files, SETTINGS}
+            if final.exists():
+                final.rename(old)
+            draft.rename(final)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+        if old.exists():
+            for path in old.iterdir():
+                if path.name not in ours:
+                    path.rename(final / path.name)
+            shutil.rmtree(old)
+
+    def _earlier_files(self) -> list[str]:
+        if Path.cwd().is_relative_to(self.path.resolve()):
+            raise OrfkitError(f"{self.path}: you are working in this folder. Give --out a folder inside it.")
+        if not self.path.exists() or not any(self.path.iterdir()):
+            return []
+        try:
+            earlier = json.loads((self.path / SETTINGS).read_bytes())
+            if earlier["command"] == self.settings["command"]:
+                return list(earlier["files"])
+        except (OSError, ValueError, KeyError, TypeError):
+            pass
+        raise OrfkitError(
+            f"{self.path}: holds files that `orfkit {self.settings['command']}` did not write. Give --out a "
+            "new or empty folder."
+        )
+
+
+def write_json(path: Path, content: Mapping[str, Any]) -> None:
+    path.write_text(json.dumps(content, indent=2, allow_nan=False) + "\n", encoding="utf-8")
+
+
+def write_csv(path: Path, table: pd.DataFrame) -> None:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+
+    def inert(cell: Any) -> Any:
+        return f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) else cell
+
+    safe = table.copy()
+    for column in table.select_dtypes(exclude=["number", "bool"]):
+        safe[column] = table[column].map(inert)
+    safe.rename(columns=inert).to_csv(path, index=False, float_format="%.6g", lineterminator="\n")

@@ -1,0 +1,103 @@
+"""The correlation probe of Vaidya, Sahoo and Rao, with a control."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from orfkit.cache import FeatureCache
+from orfkit.cache.records import Floats, Ints
+from orfkit.heads.devices import cpu_threads
+from orfkit.heads.folds import speaker_folds
+from orfkit.heads.head import Options
+from orfkit.heads.study import TEST, Labels, Study
+from orfkit.heads.vanilla import Vanilla
+
+TEST_SHARE = 0.3
+SHUFFLES = 100
+CHANCE_QUANTILE = 0.95
+MIN_ROWS = 3
+
+
+@dataclass(frozen=True)
+class Probing:
+    table: pd.DataFrame  # feature, p_c, p_b, ratio; the highest ratio first
+    chance: pd.DataFrame  # feature, chance_c, chance_b: what 95% of shuffles of the feature stay below
+    layers: pd.DataFrame  # P_c of each feature (rows) in each layer (columns)
+    architecture: str
+    train: Ints  # positions in the study
+    test: Ints
+
+
+def correlation_probe(embedding: Floats, features: Floats, train: Ints, test: Ints) -> Floats:
+    """For each column of `features`: the test correlation of the dimension that is best on `train`.
+
+    The dimension is chosen by absolute correlation, and keeps the sign that it had on `train`.
+    """
+    performance = np.full(features.shape[1], np.nan)
+    known = np.isfinite(features)
+    patterns = [column.tobytes() for column in known.T]
+    for pattern in dict.fromkeys(patterns):  # features measured on the same recordings go together
+        columns = [i for i, other in enumerate(patterns) if other == pattern]
+        fit, held = train[known[train, columns[0]]], test[known[test, columns[0]]]
+        if min(len(fit), len(held)) < MIN_ROWS:
+            continue
+        fit_y, held_y = _unit(features[np.ix_(fit, columns)]), _unit(features[np.ix_(held, columns)])
+        correlation = _unit(embedding[fit]).T @ fit_y  # (dim, columns)
+        best = np.abs(correlation).argmax(axis=0)
+        sign = np.sign(correlation[best, np.arange(len(columns))])
+        values = sign * (_unit(embedding[np.ix_(held, best)]) * held_y).sum(axis=0)
+        performance[columns] = np.where(fit_y.any(axis=0) & held_y.any(axis=0), values, np.nan)
+    return performance
+
+
+def chance_level(embedding: Floats, feature: Floats, train: Ints, test: Ints, seed: int) -> float:
+    random, known = np.random.default_rng(seed), np.flatnonzero(np.isfinite(feature))
+    shuffled = np.full((len(feature), SHUFFLES), np.nan)
+    shuffled[known] = random.permuted(np.tile(feature[known, None], SHUFFLES), axis=0)
+    return float(
+        pd.Series(np.abs(correlation_probe(embedding, shuffled, train, test))).quantile(CHANCE_QUANTILE)
+    )
+
+
+def probe_split(study: Study) -> tuple[Ints, Ints]:
+    """70% and 30% of the speakers, alike in their scores. A `split` column's test rows are in neither."""
+    rows = np.flatnonzero(study.folds != TEST)
+    parts = min(10, len(set(study.speakers[rows])))
+    folds = speaker_folds(study.speakers[rows], np.nanmean(study.ratings.values[rows], axis=1), parts)
+    count = round(TEST_SHARE * parts)
+    held = np.isin(folds, ((np.arange(count) + 0.5) * parts / count).astype(int))
+    return rows[~held], rows[held]
+
+
+def run_probe(cache: FeatureCache, study: Study, features: pd.DataFrame, options: Options) -> Probing:
+    """Probe C and B for `features`, which has a row for each of `cache.ids`."""
+    train, test = probe_split(study)
+    target = study.split(TEST, train, test).labels.target
+    speakers = study.speakers[train]
+    head = Vanilla(options)
+    x = head.inputs(cache)[study.rows]
+    with cpu_threads(1):
+        head.fit(x[train], Labels(target, speaker_folds(speakers, target, min(5, len(set(speakers))))))
+        pooled, bottleneck = head.representations(x)
+
+    values = features.to_numpy(np.float64)[study.rows]
+    p_c, p_b = (correlation_probe(embedding, values, train, test) for embedding in (pooled, bottleneck))
+    ratio = p_b / np.where(p_c == 0, np.nan, p_c)
+    table = pd.DataFrame({"feature": features.columns, "p_c": p_c, "p_b": p_b, "ratio": ratio})
+    chance = table[["feature"]].copy()
+    for name, embedding in (("chance_c", pooled), ("chance_b", bottleneck)):
+        chance[name] = [chance_level(embedding, column, train, test, options.seed) for column in values.T]
+    layers = table[["feature"]].copy()
+    for layer in range(cache.model.layers + 1):
+        layers[str(layer)] = correlation_probe(cache.pooled(layer)[study.rows], values, train, test)
+    order = table.sort_values("ratio", ascending=False, kind="stable").index
+    table, chance, layers = (frame.loc[order].reset_index(drop=True) for frame in (table, chance, layers))
+    return Probing(table, chance, layers, head.describe(), train, test)
+
+
+def _unit(columns: Floats) -> Floats:
+    """Centred columns of length 1, or of zeros where constant."""
+    centred = columns - columns.mean(axis=0)
+    length = np.where(np.ptp(columns, axis=0) > 0, np.linalg.norm(centred, axis=0), np.inf)
+    return np.asarray(centred / length)
