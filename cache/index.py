@@ -1,6 +1,7 @@
 """index.json: which recordings make the corpus, and which shard holds each."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -42,14 +43,16 @@ class Index:
     files: list[AudioFile] = field(default_factory=list)  # every version ever seen, the newest last
     shards: dict[str, ShardEntry] = field(default_factory=dict)  # by path inside the cache
 
-    def locate(self, layer: int | None = None) -> dict[str, tuple[str, int]]:
-        """Audio key → shard and row, for the features or for one layer's frames."""
-        return {
-            key: (name, row)
-            for name, entry in self.shards.items()
-            if (not entry.layers if layer is None else layer in entry.layers)
-            for row, key in enumerate(entry.keys)
-        }
+    def locate(self) -> dict[str, tuple[str, int]]:
+        """Audio key → the shard and row of its features."""
+        return self._places(name for name, entry in self.shards.items() if not entry.layers)
+
+    def locate_frames(self, folder: Path, layer: int) -> dict[str, tuple[str, int]]:
+        """The same for one layer's frames, in the shards that are here: they may have been left behind."""
+        return self._places(n for n, e in self.shards.items() if layer in e.layers and (folder / n).exists())
+
+    def _places(self, shards: Iterable[str]) -> dict[str, tuple[str, int]]:
+        return {key: (name, row) for name in shards for row, key in enumerate(self.shards[name].keys)}
 
     def usable(self) -> list[str]:
         """The ids that have features, in manifest order."""

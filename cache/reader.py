@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -28,7 +28,8 @@ class FeatureCache:
         self.model, self.settings = self.index.model, self.index.settings
         self.ids = self.index.usable()
         folder = self.path.absolute()
-        self._locate = lru_cache(maxsize=None)(self.index.locate)
+        self._places = self.index.locate()
+        self._frame_places = cache(partial(self.index.locate_frames, folder))
         # Keyed by process too: a handle inherited across a fork can return wrong data.
         self._open = lru_cache(maxsize=OPEN_SHARDS)(lambda name, process: Shard(folder / name))
 
@@ -54,8 +55,8 @@ class FeatureCache:
     def frames(self, id: str, layer: int) -> Floats:
         """(frames, dim). Frame `i` is centred on `frame_start + i * frame_shift` of `times`."""
         self._find(id)
-        place = self._locate(self.check_layer(layer)).get(self.index.keys[id])
-        if place is None or not (self.path / place[0]).exists():
+        place = self._frame_places(self.check_layer(layer)).get(self.index.keys[id])
+        if place is None:
             raise OrfkitError(
                 f"{self.path}: holds no frames of layer {layer} for '{id}'. Copy the cache's frames/ "
                 f"folder here, or store them with `orfkit extract --frames {layer}` (or `--frames all`)."
@@ -103,14 +104,14 @@ class FeatureCache:
         return self._open(name, os.getpid())
 
     def _find(self, id: str) -> tuple[Shard, int]:
-        place = self._locate(None).get(self.index.keys.get(id, ""))
+        place = self._places.get(self.index.keys.get(id, ""))
         if place is None:
             cause = self.index.skipped.get(id, "ids are strings; `FeatureCache.ids` lists them")
             raise OrfkitError(f"{self.path}: holds no features for {id!r} ({cause}).")
         return self._shard(place[0]), place[1]
 
     def _gather(self, dataset: str) -> Floats:
-        places, wanted = self._locate(None), dict[str, list[tuple[int, int]]]()
+        places, wanted = self._places, dict[str, list[tuple[int, int]]]()
         for position, id in enumerate(self.ids):
             name, row = places[self.index.keys[id]]
             wanted.setdefault(name, []).append((position, row))

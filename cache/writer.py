@@ -80,7 +80,8 @@ class CacheWriter:
         self.index.shards = {
             name: entry
             for name, entry in self.index.shards.items()
-            if name in on_disk and on_disk[name].stat().st_size == entry.size
+            # Frames that were left behind stay listed, for when they are copied back.
+            if (on_disk[name].stat().st_size == entry.size if name in on_disk else entry.layers)
         }
         for name, path in on_disk.items():
             # Finished just before a crash, or copied back from elsewhere.

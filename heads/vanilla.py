@@ -24,6 +24,7 @@ Inputs: TypeAlias = Floats | Sequences  # (recordings, layers, dim), or each rec
 
 BOTTLENECK_STACK = (128, 64, 4)  # the paper's Fig. 3
 AFTER_FRAME_STACK = (128, 64)  # its Fig. 1
+LOGIT_GAIN = 20  # at Adam's 0.001 a step, layer weights would barely move before training stops
 SCALING_SAMPLE = 200  # recordings whose frames set the input scaling
 GROUP = 8  # recordings that go through the frame stack at once
 KEPT_VALUES = 1 << 25  # of a batch's inputs; the activations of the rest are computed again, not kept
@@ -91,9 +92,7 @@ class Vanilla(Head):
         """(members, depth + 1), from layer 0."""
         weights = np.zeros((len(self.state["epochs"]), depth + 1))
         fixed, learned = layer_weights(self.options.layer, depth), self._weights().get("layers")
-        weights[:, list(fixed)] = (
-            list(fixed.values()) if learned is None else learned.softmax(-1).cpu().numpy()
-        )
+        weights[:, list(fixed)] = list(fixed.values()) if learned is None else _softmax(learned).cpu().numpy()
         return weights
 
     def _initial(self, members: int, layers: int, dim: int, random: torch.Generator) -> Weights:
@@ -156,11 +155,15 @@ class Vanilla(Head):
         return torch.stack([part.mean(0, dtype=torch.float32) for part in parts]), steps.numel()
 
 
+def _softmax(logits: Tensor) -> Tensor:
+    return (LOGIT_GAIN * logits).softmax(-1)
+
+
 def _mix(weights: Weights, x: Tensor) -> Tensor:
     """(members, rows, layers, dim) → (members, rows, dim)"""
     if "layers" not in weights:
         return x[:, :, 0]
-    return (weights["layers"].softmax(-1)[:, None, None] @ x)[:, :, 0]
+    return (_softmax(weights["layers"])[:, None, None] @ x)[:, :, 0]
 
 
 def _means(x: Inputs) -> Floats:

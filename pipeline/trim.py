@@ -10,7 +10,7 @@ MARGIN = 25  # steps of quiet kept at each end
 SMOOTHING = 9  # steps in a running median, which removes clicks
 LOUD_STEPS = 20  # the reading's level is the one reached for this long, however much quiet surrounds it
 SURELY_SOUND = 20  # dB: anything this near the reading's level is kept
-SURELY_QUIET = 45  # dB: anything this far below it is quiet
+SURELY_QUIET = 55  # dB: anything this far below it is quiet
 ABOVE_BACKGROUND = 10  # dB: between the two, sound is what stands out from the background
 
 

@@ -77,7 +77,7 @@ def extract(
 
         writer = CacheWriter(folder, index)
         extracted = 0
-        if tasks := plan(corpus, index):
+        if tasks := plan(corpus, folder, index):
             check_disk(folder, index, tasks)
             checkpoint = checkpoint or find_checkpoint(index.model.name)
             _check_unmixed(folder, index, settings, checkpoint)

@@ -38,7 +38,7 @@ def parse_frames(choice: str | Sequence[int], model: Model) -> list[int]:
     return sorted(set(layers))
 
 
-def plan(corpus: Corpus, index: Index) -> list[Task]:
+def plan(corpus: Corpus, folder: Path, index: Index) -> list[Task]:
     """Make `corpus` the index's own, and list the audio that still needs work, the longest first."""
     found = dict(identify(corpus, index))
     files = [file for file in found.values() if isinstance(file, AudioFile)]
@@ -49,7 +49,7 @@ def plan(corpus: Corpus, index: Index) -> list[Task]:
     index.files = [file for file in index.files if file._replace(stamp="") not in current] + files
 
     features = index.locate()
-    frames = {layer: index.locate(layer) for layer in index.frames}
+    frames = {layer: index.locate_frames(folder, layer) for layer in index.frames}
     tasks: dict[str, Task] = {}
     for file in files:
         missing = tuple(layer for layer, stored in frames.items() if file.key not in stored)

@@ -1,0 +1,1 @@
+"""orfkit beside the alternatives, on the same samples in the same run."""

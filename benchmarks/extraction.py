@@ -1,0 +1,58 @@
+"""`orfkit extract --no-trim` beside the plain script."""
+
+import shutil
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+from benchmarks.timing import orfkit, run
+from orfkit.cache.records import SAMPLE_RATE, Floats
+from orfkit.pipeline import audio
+from orfkit.pipeline.encoder.checkpoint import find_checkpoint
+from orfkit.pipeline.wording import aligned, size
+
+LENGTHS = {"4 s clips": 4, "25 s passages": 25}
+# Holds both sides to what a processor without bfloat16 or AVX-512 can do.
+AVX2 = {"ONEDNN_MAX_CPU_ISA": "AVX2", "MKL_ENABLE_INSTRUCTIONS": "AVX2", "ATEN_CPU_CAPABILITY": "avx2"}
+
+
+def cut(files: Sequence[Path], length: float, total: float, folder: Path) -> float:
+    """Write about `total` seconds of speech as WAV files within 25% of `length`, and return the true total."""
+    parts, held = list[Floats](), 0
+    while held < (total + 2 * length) * SAMPLE_RATE:
+        parts.append(audio.load(files[len(parts) * 37 % len(files)]))
+        held += len(parts[-1])
+    speech, random, done = np.concatenate(parts), np.random.default_rng(0), 0
+    folder.mkdir(parents=True)
+    while done < total * SAMPLE_RATE:
+        samples = int(length * random.uniform(0.75, 1.25) * SAMPLE_RATE)
+        soundfile.write(folder / f"{done:09}.wav", speech[done : done + samples], SAMPLE_RATE)
+        done += samples
+    return done / SAMPLE_RATE
+
+
+def compare(files: Sequence[Path], model: str, scratch: Path, avx2: bool) -> None:
+    checkpoint, environment = str(find_checkpoint(model).folder), AVX2 if avx2 else {}
+    rows: list[Sequence[object]] = [("", "", "time", "× real time", "orfkit's lead", "memory", "on disk")]
+    for name, length in LENGTHS.items():
+        clips, out = scratch / str(length), scratch / "out"
+        seconds = cut(files, length, 120 if avx2 else 600, clips)
+        script = [sys.executable, "-m", "benchmarks.plain_script", str(clips), checkpoint, str(out / "a.h5")]
+        commands = {
+            "orfkit": orfkit(
+                "extract", clips, "--model", checkpoint, "--no-trim", "--device=cpu", "--cache", out
+            ),
+            **{f"script, {p}": [*script, p] for p in (["float32"] if avx2 else ["float32", "autocast"])},
+        }
+        costs = {}
+        for side, command in commands.items():
+            out.mkdir()
+            cost = costs[side] = run(command, environment)
+            stored = sum(path.stat().st_size for path in out.rglob("*.*"))
+            shutil.rmtree(out)
+            speeds = f"{seconds / cost.seconds:.1f}", f"{cost.seconds / costs['orfkit'].seconds:.2f}×"
+            rows.append((name, side, f"{cost.seconds:.1f} s", *speeds, size(cost.memory), size(stored)))
+    print(f"\nExtraction{', held to AVX2' if avx2 else ''}\n{aligned(rows)}", flush=True)

@@ -1,0 +1,209 @@
+import json
+import os
+import pickle
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+from checkpoints import save_checkpoint
+from corpora import ORFKIT, RATE, edit_rows, orfkit, read_rows, speech, write_corpus, write_rows, write_wav
+
+from orfkit import pipeline
+from orfkit.cache import FeatureCache, OrfkitError
+from orfkit.cache.index import AudioFile
+from orfkit.cache.writer import locked
+from orfkit.pipeline.extraction.plan import Task, check_disk
+
+
+def shards(kind="*", cache="work/cache"):
+    return sorted(Path(cache).glob(f"{kind}/*.h5"))
+
+
+@pytest.fixture
+def manifest(tmp_path, tiny):
+    path = write_corpus(tmp_path / "corpus")
+    assert pipeline.extract(path, model=tiny).extracted == 4
+    return path
+
+
+def test_the_reader_keeps_the_contract(manifest):
+    cache = FeatureCache("work/cache")
+    assert cache.ids == ["0000", "0001", "0002", "0003"] == list(cache.table.index)
+    frames, times = cache.frames("0001", layer=2), cache.times.loc["0001"]
+    assert frames.dtype == cache.pooled(layer=2).dtype == np.float32
+    assert frames.shape == ((round((times["end"] - times["start"]) * RATE) - 400) // 320 + 1, 32)
+    np.testing.assert_allclose(cache.pooled(2)[1], frames.mean(0), atol=0.005)
+    np.testing.assert_allclose(cache.pooled_sd(2)[1], frames.std(0), atol=0.005)
+    log_probs = cache.contour("0001", "log_probs")
+    assert log_probs.names[:5] == ("<pad>", "<s>", "</s>", "<unk>", "|")
+    np.testing.assert_allclose(np.exp(log_probs.values).sum(1), np.ones(len(frames)), rtol=1e-5)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(cache)).pooled(0), cache.pooled(0))
+    with pytest.raises(OrfkitError, match="ids are strings"):
+        cache.frames(1, 2)
+
+
+def test_plain_h5py_reads_the_documented_schema(manifest):
+    key = json.loads(Path("work/cache/index.json").read_text())["keys"]["0002"]
+    with h5py.File(shards("frames")[0]) as shard:
+        row = list(shard["keys"]).index(key.encode())
+        first, last = shard["offsets"][row : row + 2]
+        layer = shard["layers/1"]
+        frames = layer["values"][first:last] * layer["scale"][row] + layer["offset"][row]
+    np.testing.assert_array_equal(frames, FeatureCache().frames("0002", 1))
+
+
+def test_times_refer_to_the_original_file(tiny):
+    write_wav("in/plain.wav", np.r_[np.zeros(RATE), speech(), np.zeros(RATE)])
+    write_wav("in/padded.wav", np.r_[np.zeros(6 * RATE), speech(), np.zeros(4 * RATE)])
+    pipeline.extract("in", model=tiny)
+    cache = FeatureCache()
+    assert cache.times["duration"].to_dict() == {"padded": 13, "plain": 5}
+    np.testing.assert_allclose(cache.pooled(2)[0], cache.pooled(2)[1], atol=1e-3)
+    for name in ("pitch", "intensity", "bands", "egemaps", "log_probs"):
+        np.testing.assert_allclose(
+            cache.contour("padded", name).times, cache.contour("plain", name).times + 5
+        )
+
+
+def test_a_rerun_does_only_what_changed(manifest):
+    before, folder = FeatureCache().pooled(1), manifest.parent
+    assert pipeline.extract().extracted == 0
+    (folder / "audio/0000.wav").rename(folder / "audio/renamed.wav")
+    edit_rows(manifest, lambda i, row: {"file": "audio/renamed.wav"} if i == 0 else {})
+    assert pipeline.extract().extracted == 0
+
+    changed = folder / "audio/0001.wav"
+    status = changed.stat()
+    write_wav(changed, speech(9, 1.001))
+    os.utime(changed, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert changed.stat().st_size == status.st_size
+    assert pipeline.extract().extracted == 1
+    assert (FeatureCache().pooled(1) != before).any(axis=1).tolist() == [False, True, False, False]
+
+
+def test_with_nothing_to_do_torch_is_not_even_imported(manifest):
+    code = (
+        "import sys; from orfkit.pipeline import extract; print(extract().extracted, 'torch' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["0", "False"]
+
+
+def test_features_outlive_their_audio_and_their_row(manifest, tmp_path):
+    before, rows = FeatureCache().pooled(1), read_rows(manifest)
+    shutil.rmtree(manifest.parent / "audio")
+    pipeline.extract(write_rows(manifest, rows[:2]))
+    assert FeatureCache().ids == ["0000", "0001"]
+    pipeline.extract(write_rows(manifest, rows))
+    pipeline.extract(manifest.parent.rename(tmp_path / "moved") / manifest.name)
+    np.testing.assert_array_equal(FeatureCache().pooled(1), before)
+
+
+def test_another_corpus_with_the_same_names_inherits_nothing(manifest):
+    Path("other").mkdir()
+    with pytest.raises(OrfkitError, match=r"audio/0000\.wav: not found"):
+        pipeline.extract(shutil.copy(manifest, "other"))
+    assert FeatureCache().index.source == str(manifest)
+
+
+def test_unusable_files_are_skipped_and_fail_the_run_only_if_all_are(tiny):
+    write_wav("in/muted.wav", np.zeros(RATE))
+    Path("in/empty.wav").touch()
+    result = orfkit("extract", "in", "--model", tiny)
+    assert result.returncode == 1 and "Traceback" not in result.stderr
+    assert "muted.wav: silent" in result.stderr and "empty.wav: empty" in result.stderr
+    write_wav("in/good.wav", speech())
+    result = orfkit("extract", "in", "--model", tiny)
+    assert result.returncode == 0 and "left" in result.stderr
+    assert "muted.wav: silent" in result.stdout and "empty.wav: empty" in orfkit("info").stdout
+    assert FeatureCache().ids == ["good"]
+
+
+def test_models_and_settings_never_mix(manifest, tmp_path):
+    other = save_checkpoint(tmp_path / "other", "group-norm", layers=2, seed=1)
+    for option in ({"model": other}, {"precision": "exact"}, {"trim": False}, {"egemaps": False}):
+        with pytest.raises(OrfkitError, match="never mix"):
+            pipeline.extract(manifest, **option)
+
+
+def test_frames_can_be_added_later_left_behind_and_brought_back(tiny, tmp_path):
+    pipeline.extract(write_corpus(tmp_path), model=tiny, frames="none", precision="exact", egemaps=False)
+    features = shards()
+    with pytest.raises(OrfkitError, match="--frames 2"):
+        FeatureCache().frames("0000", 2)
+    assert "layers 2" in str(pipeline.extract(frames="2"))
+    assert shards("features") == features
+    frames = FeatureCache().frames("0000", 2)
+    np.testing.assert_allclose(frames.mean(0), FeatureCache().pooled(2)[0], atol=1e-5)
+
+    Path("work/cache/frames").rename("server")
+    with pytest.raises(OrfkitError, match="Copy the cache's frames/"):
+        FeatureCache().frames("0000", 2)
+    assert pipeline.extract(frames="none").extracted == 0
+    Path("server").rename("work/cache/frames")
+    np.testing.assert_array_equal(FeatureCache().frames("0000", 2), frames)
+
+
+def test_a_refusal_for_space_sizes_each_choice_of_frames(manifest):
+    task = Task(AudioFile("", "", "", "", ""), 1e12, True, (0, 1, 2))
+    with pytest.raises(OrfkitError, match=r"(?s)free.*--frames all: \d.*--frames 1 .*--frames none: \d"):
+        check_disk(Path("work/cache"), FeatureCache().index, [task])
+
+
+def test_a_second_writer_is_refused_and_a_reader_is_not(manifest):
+    with locked(Path("work/cache")):
+        assert "another orfkit is writing" in orfkit("extract").stderr
+        assert orfkit("info").returncode == 0
+
+
+def test_a_flipped_bit_is_never_read_as_features(manifest):
+    expected, (path,) = FeatureCache().pooled(1), shards("features")
+    content = bytearray(path.read_bytes())
+    content[content.index(expected[0].tobytes())] ^= 1
+    path.write_bytes(content)
+    with pytest.raises(OrfkitError, match=f"{path.name}: damaged"):
+        FeatureCache().pooled(1)
+    with pytest.raises(OrfkitError, match=path.name):
+        pipeline.info(verify=True)
+    path.unlink()
+    pipeline.extract()
+    np.testing.assert_array_equal(FeatureCache().pooled(1), expected)
+
+
+def test_a_lost_index_is_rebuilt_from_the_shards(manifest, tiny):
+    Path("work/cache/index.json").unlink()
+    assert pipeline.extract(manifest, model=tiny).extracted == 0
+    assert len(FeatureCache()) == 4
+
+
+def test_a_newer_format_is_refused(manifest):
+    path = Path("work/cache/index.json")
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 99}))
+    with pytest.raises(OrfkitError, match="Upgrade orfkit"):
+        pipeline.extract()
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+def test_an_interrupted_run_resumes_and_equals_an_undisturbed_one(tiny, tmp_path, stop):
+    manifest = write_corpus(tmp_path, speakers=12, each=4, seconds=6)
+    code = (
+        "import orfkit.cache.writer as w; w.SHARD_SECONDS = 0.1; from orfkit.pipeline.cli import main; main()"
+    )
+    process = subprocess.Popen([sys.executable, "-c", code, "extract", manifest, "--model", tiny, "--jobs=1"])
+    while not Path("work/cache/index.json").exists() and process.poll() is None:
+        time.sleep(0.01)
+    process.send_signal(stop)
+    assert process.wait(30) != 0
+    kept = len(FeatureCache())
+    assert 0 < kept < 48 and "unfinished" in subprocess.check_output([ORFKIT, "info"], text=True)
+    assert 0 < pipeline.extract().extracted <= 48 - kept
+    pipeline.extract(manifest, model=tiny, cache="calm")
+    resumed, calm = FeatureCache(), FeatureCache("calm")
+    assert resumed.ids == calm.ids and resumed.functionals.equals(calm.functionals)
+    np.testing.assert_allclose(resumed.pooled(2), calm.pooled(2), atol=1e-3)
+    assert not list(Path("work/cache").rglob("*.tmp"))

@@ -1,0 +1,79 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from corpora import write_rows
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from orfkit.cache import OrfkitError
+from orfkit.heads.ratings import find_targets, read_ratings
+from orfkit.pipeline.corpus import read_corpus
+
+CLEAN = "file,speaker,fluency\na/0001.wav,Zoë,7.5\na/0002.wav,007,\n"
+SAVED = {
+    "clean": CLEAN.encode(),
+    "byte order mark": CLEAN.encode("utf-8-sig"),
+    "Excel on Windows": CLEAN.replace("\n", "\r\n").replace("/", "\\").encode("cp1252"),
+    "Unicode text": CLEAN.replace(",", "\t").encode("utf-16"),
+    "decimal commas": CLEAN.replace(",", ";").replace("7.5", "7,5").encode(),
+    "typed": b"Autumn, class 3\n\n File , SPEAKER,Fluency\na/0001.wav, Zoe\xcc\x88 ,7.5\n,,\na/0002.wav,007,NA",
+}
+
+
+def read(content):
+    Path("m.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
+    return read_corpus("m.csv").table
+
+
+@pytest.mark.parametrize("kind", SAVED)
+def test_a_manifest_as_people_save_it_reads_like_the_clean_one(kind):
+    table = read(SAVED[kind])
+    assert table["id"] == ["a/0001", "a/0002"]
+    assert table["speaker"] == ["Zoë", "007"]
+    np.testing.assert_array_equal(read_ratings(table, None, "m.csv").values, [[7.5], [np.nan]])
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("a.wav,s1,7\n", "no header row with a column 'file'"),
+        ("file\n", "no rows"),
+        ("file,File\na,b\n", "two columns are called 'file'"),
+        ("id,file\n1,a.wav\n1,b.wav\n", "rows 2 and 3: both have the id '1'"),
+        ("file,speaker\n,s1\n", "row 2: column 'file' is blank"),
+        ("file,text\na.wav,one, two\n", "row 2: has more cells"),
+        ('file,text\na.wav,"one\nb.wav,two\n', "row 2: a quotation mark is never closed"),
+    ],
+)
+def test_an_ambiguous_manifest_is_refused_by_row(content, message):
+    with pytest.raises(OrfkitError, match=f"m.csv.*{message}"):
+        read(content)
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.lists(st.text("0129aé=;\"' ,.", min_size=1).map(str.strip).filter(bool), min_size=1, unique=True))
+def test_ids_stay_the_text_that_was_written(ids):
+    path = write_rows("m.csv", [{"id": id, "file": "a.wav"} for id in ids])
+    assert read_corpus(path).table["id"] == ids
+
+
+def test_a_folder_gives_its_audio_and_passes_over_hidden_files():
+    for name in ("b/x.WAV", "a.mp3", "a.wav", "._a.mp3", ".trash/y.wav", "notes.pdf"):
+        Path("class", name).parent.mkdir(parents=True, exist_ok=True)
+        Path("class", name).touch()
+    assert read_corpus("class").table["id"] == ["a.mp3", "a.wav", "b/x"]
+
+
+def test_targets_are_told_from_other_columns():
+    names = "id file speaker age student_id fluency_1 fluency_anna fluency_sd reading_rate"
+    table = {name: ["1"] for name in names.split()} | {"town": ["Pune"]}
+    assert find_targets(table) == ["fluency", "reading_rate"]
+    assert read_ratings(table, "Fluency", "m").columns == ("fluency_1", "fluency_anna")
+    with pytest.raises(OrfkitError, match="--target: fluency, reading_rate"):
+        read_ratings(table, None, "m")
+
+
+def test_a_word_among_ratings_is_named():
+    with pytest.raises(OrfkitError, match="'c' has 'absent' in column 'fluency'"):
+        read_ratings({"id": ["a", "b", "c"], "fluency": ["1", "2", "absent"]}, None, "m")

@@ -1,0 +1,58 @@
+"""On real recordings, which are not in the repository. Each test is skipped unless its variable is set.
+
+ORFKIT_SPEECHOCEAN: a folder with speechocean762's training split as ratings.csv and words.csv.
+ORFKIT_AWKWARD: a folder with one recording saved many ways in same/, and unusable files in unusable/.
+"""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from corpora import read_rows, write_rows
+
+from orfkit import pipeline
+from orfkit.cache import FeatureCache
+
+
+def folder(variable):
+    if not os.environ.get(variable):
+        pytest.skip(f"{variable} is not set")
+    return Path(os.environ[variable])
+
+
+@pytest.fixture(scope="module")
+def subset(tmp_path_factory, base_model):
+    """Four sentences of each of the 125 speakers."""
+    corpus, work = folder("ORFKIT_SPEECHOCEAN"), tmp_path_factory.mktemp("speechocean")
+    rows = [row | {"file": corpus / row["file"]} for row in read_rows(corpus / "ratings.csv")[::5]]
+    manifest = write_rows(work / "ratings.csv", rows)
+    pipeline.extract(manifest, cache=work / "cache", model=base_model.folder, frames="none")
+    return work / "cache"
+
+
+def test_the_default_head_agrees_with_the_experts(subset):
+    result = pipeline.train(cache=subset, target="fluency").evaluation
+    assert len(result.predictions) == 500
+    assert result.test["ccc"] > 0.8 and result.test["pearson"] > 0.8
+
+
+def test_shuffled_ratings_cannot_be_predicted(subset):
+    table = FeatureCache(subset).table
+    shuffled = np.random.default_rng(0).permutation(table["fluency_1"])
+    write_rows("shuffled.csv", [{"id": id, "luck": x} for id, x in zip(table.index, shuffled, strict=True)])
+    assert abs(pipeline.train(cache=subset, ratings="shuffled.csv").evaluation.test["pearson"]) < 0.12
+
+
+def test_awkward_files_score_like_the_clean_one_or_are_named(subset, base_model):
+    skipped = pipeline.extract(folder("ORFKIT_AWKWARD"), model=base_model.folder).contents.skipped
+    causes = {"empty", "not audio", "cut off", "too short", "silent", "invalid samples"}
+    assert {cause for cause in causes for text in skipped.values() if text.startswith(cause)} == causes
+    cache = FeatureCache()
+    assert len(cache) == 11 and all(id.startswith("same/") for id in cache.ids)
+    clean = cache.ids.index("same/clean")
+    pitch = np.array([np.nanmedian(cache.contour(id, "pitch")["hz"]) for id in cache.ids])
+    scores = pipeline.train(cache=subset, target="fluency").scorer.predict(cache)
+    np.testing.assert_allclose(cache.times["duration"], cache.times["duration"].iloc[clean], atol=0.1)
+    np.testing.assert_allclose(pitch, pitch[clean], rtol=0.02)
+    np.testing.assert_allclose(scores, scores[clean], atol=0.3)
