@@ -8,10 +8,10 @@ VIEW := $(addprefix build/view/orfkit/,$(FOLDERS))
 
 RATED := TARGET RATINGS SEED OUT
 TRAINING := HEAD LAYER FRAME_STACK DEVICE JOBS $(RATED)
-EXTRACTION := MODEL PRECISION FRAMES DEVICE JOBS
+EXTRACTION := MODEL ALIGNER PRECISION FRAMES DEVICE JOBS
 
 # A value reaches the command as one word of text: neither make nor the shell expands it.
-unexport DATA CACHE BY $(TRAINING) $(EXTRACTION)
+unexport DATA CACHE BY FEATURES $(TRAINING) $(EXTRACTION)
 quote = '$(subst ','\'',$1)'
 name = --$(shell echo $1 | tr A-Z_ a-z-)
 options = $(foreach v,$1,$(if $(value $v),$(call name,$v)=$(call quote,$(value $v))))
@@ -21,11 +21,12 @@ data = $(if $(value DATA),-- $(call quote,$(value DATA)))
 caches = $(if $(shell test -d $(call quote,$(value CACHE)) && echo one),$(call options,CACHE),\
 	$(foreach c,$(value CACHE),--cache=$(call quote,$c)))
 
-.PHONY: help setup demo extract train sweep probe info test lint bench bench-gpu
+.PHONY: help setup demo extract export train sweep probe info test lint bench bench-gpu
 
 help:
 	@echo 'make demo                    every stage on the bundled sample'
 	@echo 'make extract DATA=FILE       audio to cache: a manifest, a folder or one recording'
+	@echo 'make export                  WCPM, miscues, word times and TextGrids'
 	@echo 'make train LAYER=17          train a head, and test it on unseen speakers'
 	@echo 'make sweep | probe | info    compare layers; see what they encode; see what is cached'
 	@echo 'make test | lint | bench | bench-gpu'
@@ -48,6 +49,9 @@ demo: setup
 extract: setup
 	@$(BIN)/orfkit extract $(call options,CACHE $(EXTRACTION)) $(call switches,NO_TRIM NO_EGEMAPS) $(data)
 
+export: setup
+	@$(BIN)/orfkit export $(call options,CACHE OUT)
+
 train: setup
 	@$(BIN)/orfkit train $(call options,CACHE $(TRAINING))
 
@@ -55,7 +59,7 @@ sweep: setup
 	@$(BIN)/orfkit sweep $(caches) $(call options,$(TRAINING))
 
 probe: setup
-	@$(BIN)/orfkit probe $(call options,CACHE LAYER $(RATED))
+	@$(BIN)/orfkit probe $(call options,CACHE LAYER FEATURES $(RATED))
 
 info: setup
 	@$(BIN)/orfkit info $(call options,CACHE BY) $(call switches,VERIFY)

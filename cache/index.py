@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from orfkit.cache.errors import OrfkitError
 from orfkit.cache.files import publish, temporary_file
-from orfkit.cache.records import FORMAT_VERSION, Model, Settings
+from orfkit.cache.records import FEATURES, FORMAT_VERSION, FRAMES, READINGS, Model, Settings
 
 INDEX_NAME = "index.json"
 
@@ -26,7 +26,7 @@ class AudioFile(NamedTuple):
 class ShardEntry(NamedTuple):
     size: int  # bytes
     keys: list[str]  # in the order of the shard's rows
-    layers: list[int]  # whose frames it holds; none in a shard of features
+    layers: list[int]  # whose frames or word vectors it holds
 
 
 @dataclass
@@ -34,9 +34,14 @@ class Index:
     model: Model
     settings: Settings
     frames: list[int]  # the layers whose frames `extract` was last asked to store
+    aligner: str = ""  # the name of `settings.aligner`
     source: str = ""  # the manifest, folder or audio file last extracted
     table: dict[str, list[str]] = field(default_factory=dict)  # its columns, as text
     keys: dict[str, str] = field(default_factory=dict)  # id → audio key
+    timed: dict[str, list[tuple[str, float, float]]] = field(default_factory=dict)  # id → its `words` file
+    reading_version: str = ""  # of the measures and the word judge
+    readings: dict[str, str] = field(default_factory=dict)  # id → reading key
+    problems: dict[str, str] = field(default_factory=dict)  # reading key → why it has no passage measures
     skipped: dict[str, str] = field(default_factory=dict)  # id → cause
     unusable: dict[str, str] = field(default_factory=dict)  # audio key → cause
     seconds: dict[str, float] = field(default_factory=dict)  # audio key → duration
@@ -45,11 +50,19 @@ class Index:
 
     def locate(self) -> dict[str, tuple[str, int]]:
         """Audio key → the shard and row of its features."""
-        return self._places(name for name, entry in self.shards.items() if not entry.layers)
+        return self._places(name for name in self.shards if name.startswith(FEATURES))
 
     def locate_frames(self, folder: Path, layer: int) -> dict[str, tuple[str, int]]:
         """The same for one layer's frames, in the shards that are here: they may have been left behind."""
-        return self._places(n for n, e in self.shards.items() if layer in e.layers and (folder / n).exists())
+        names = [
+            name for name, entry in self.shards.items() if name.startswith(FRAMES) and layer in entry.layers
+        ]
+        return self._places(name for name in names if (folder / name).exists())
+
+    def locate_readings(self) -> dict[str, tuple[str, int]]:
+        """Reading key → shard and row. One with word vectors supersedes one without."""
+        names = [name for name in self.shards if name.startswith(READINGS)]
+        return self._places(sorted(names, key=lambda name: bool(self.shards[name].layers)))
 
     def _places(self, shards: Iterable[str]) -> dict[str, tuple[str, int]]:
         return {key: (name, row) for name in shards for row, key in enumerate(self.shards[name].keys)}

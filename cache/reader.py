@@ -1,10 +1,10 @@
 """Reading a cache by recording id."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping
 from functools import cache, cached_property, lru_cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -29,6 +29,7 @@ class FeatureCache:
         self.ids = self.index.usable()
         folder = self.path.absolute()
         self._places = self.index.locate()
+        self._reading_places = self.index.locate_readings()
         self._frame_places = cache(partial(self.index.locate_frames, folder))
         # Keyed by process too: a handle inherited across a fork can return wrong data.
         self._open = lru_cache(maxsize=OPEN_SHARDS)(lambda name, process: Shard(folder / name))
@@ -42,15 +43,15 @@ class FeatureCache:
     @cached_property
     def table(self) -> "pd.DataFrame":
         """The manifest's columns as text, indexed by id."""
-        return _table(list(self.index.table), self.index.table).set_index("id").loc[self.ids]
+        return _table(self.index.table).set_index("id").loc[self.ids]
 
     def pooled(self, layer: int) -> Floats:
         """(recordings, dim): a layer's mean over time."""
-        return self._gather(f"mean/{self.check_layer(layer)}")
+        return self._gather(f"mean/{self.check_layer(layer)}", self._find)
 
     def pooled_sd(self, layer: int) -> Floats:
         """(recordings, dim): a layer's standard deviation over time."""
-        return self._gather(f"sd/{self.check_layer(layer)}")
+        return self._gather(f"sd/{self.check_layer(layer)}", self._find)
 
     def frames(self, id: str, layer: int) -> Floats:
         """(frames, dim). Frame `i` is centred on `frame_start + i * frame_shift` of `times`."""
@@ -65,7 +66,8 @@ class FeatureCache:
 
     def contour(self, id: str, name: str) -> Contour:
         """One of `pitch`, `intensity`, `bands`, `egemaps` and `log_probs`."""
-        shard, row = self._find(id)
+        place, row = self._find(id)
+        shard = self._shard(place)
         if name not in (names := shard.members("contours")):
             raise OrfkitError(
                 f"{self.path}: holds no contour '{name}', only {', '.join(names)}. `log_probs` needs a "
@@ -76,14 +78,46 @@ class FeatureCache:
     @cached_property
     def times(self) -> "pd.DataFrame":
         """In seconds of the original file: its `duration`, the `start` and `end` kept, and the frame grid."""
-        return self._named("times")
+        return self._named("times", self._find)
 
     @cached_property
     def functionals(self) -> "pd.DataFrame":
         """The 88 eGeMAPSv02 functionals."""
         if not self.settings.egemaps:
             raise OrfkitError(f"{self.path}: made with --no-egemaps. Extract into a new cache without it.")
-        return self._named("functionals")
+        return self._named("functionals", self._find)
+
+    @cached_property
+    def measures(self) -> "pd.DataFrame":
+        """The reading measures (docs/measures.md). What could not be measured is NaN."""
+        return self._named("measures", self._find_reading)
+
+    @property
+    def problems(self) -> dict[str, str]:
+        """Id → why that recording could not be compared with its text."""
+        return {
+            id: problem for id in self.ids if (problem := self.index.problems.get(self.index.readings[id]))
+        }
+
+    def words(self, id: str) -> "pd.DataFrame":
+        """A row for each word of the passage, with its `status`, `start` and `end`."""
+        name, row = self._find_reading(id)
+        return _table(self._shard(name).table("words", row))
+
+    def spoken(self, id: str) -> "pd.DataFrame":
+        """A row for each thing said during the reading, repeats and insertions too."""
+        name, row = self._find_reading(id)
+        return _table(self._shard(name).table("spoken", row))
+
+    def word_vectors(self, id: str, layer: int) -> Floats:
+        """(rows of `spoken`, dim): a layer's mean over each word and the pause after it."""
+        name, row = self._find_reading(id)
+        if self.check_layer(layer) not in self.index.shards[name].layers:
+            raise OrfkitError(
+                f"{self.path}: '{id}' was aligned with neither its audio nor its frames at hand, so it has no "
+                "word vectors. Put back one or the other, and run `orfkit extract`."
+            )
+        return self._shard(name).word_vectors(layer, row)
 
     def check_layer(self, layer: int) -> int:
         if 0 <= layer <= self.model.layers:
@@ -103,17 +137,24 @@ class FeatureCache:
     def _shard(self, name: str) -> Shard:
         return self._open(name, os.getpid())
 
-    def _find(self, id: str) -> tuple[Shard, int]:
+    def _find(self, id: str) -> tuple[str, int]:
         place = self._places.get(self.index.keys.get(id, ""))
         if place is None:
             cause = self.index.skipped.get(id, "ids are strings; `FeatureCache.ids` lists them")
             raise OrfkitError(f"{self.path}: holds no features for {id!r} ({cause}).")
-        return self._shard(place[0]), place[1]
+        return place
 
-    def _gather(self, dataset: str) -> Floats:
-        places, wanted = self._places, dict[str, list[tuple[int, int]]]()
-        for position, id in enumerate(self.ids):
-            name, row = places[self.index.keys[id]]
+    def _find_reading(self, id: str) -> tuple[str, int]:
+        self._find(id)
+        if (place := self._reading_places.get(self.index.readings[id])) is None:
+            raise OrfkitError(
+                f"{self.path}: '{id}' has not been aligned with its text yet. Run `orfkit extract`."
+            )
+        return place
+
+    def _gather(self, dataset: str, find: Callable[[str], tuple[str, int]]) -> Floats:
+        wanted = dict[str, list[tuple[int, int]]]()
+        for position, (name, row) in enumerate(map(find, self.ids)):
             wanted.setdefault(name, []).append((position, row))
         gathered = np.empty(0)
         for name, pairs in wanted.items():
@@ -124,12 +165,12 @@ class FeatureCache:
             gathered[positions] = values[rows]
         return gathered
 
-    def _named(self, dataset: str) -> "pd.DataFrame":
-        names = self._find(self.ids[0])[0].attribute(dataset, "names")
-        return _table(names, self._gather(dataset)).set_axis(self.table.index)
+    def _named(self, dataset: str, find: Callable[[str], tuple[str, int]]) -> "pd.DataFrame":
+        names = self._shard(find(self.ids[0])[0]).attribute(dataset, "names")
+        return _table(dict(zip(names, self._gather(dataset, find).T, strict=True))).set_axis(self.table.index)
 
 
-def _table(columns: Sequence[str], values: Floats | dict[str, list[str]]) -> "pd.DataFrame":
+def _table(columns: Mapping[str, Any]) -> "pd.DataFrame":
     import pandas as pd  # a third of a second, which `info` and `extract` need not spend
 
-    return pd.DataFrame(values, columns=list(columns))
+    return pd.DataFrame(dict(columns))

@@ -11,6 +11,7 @@ Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 
 FORMAT_VERSION = 1
+FEATURES, FRAMES, READINGS = KINDS = ("features", "frames", "readings")  # of shard, each in its folder
 SAMPLE_RATE = 16_000  # Hz
 
 
@@ -37,6 +38,7 @@ class Settings:
     precision: str = "fast"
     trim: bool = True
     egemaps: bool = True
+    aligner: str = ""  # the fingerprint of a second checkpoint that gives the log-probabilities
 
 
 @dataclass(frozen=True)
@@ -85,3 +87,14 @@ class Features:
     sd: Floats  # (layers + 1, dim)
     functionals: Mapping[str, float]
     contours: Mapping[str, Contour]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """All that depends on a recording's text. Tables are columns of equal length; docs/cache.md has them."""
+
+    words: Mapping[str, NDArray[Any]]  # a row for each word of the passage
+    spoken: Mapping[str, NDArray[Any]]  # a row for each thing said
+    measures: Mapping[str, float]
+    problem: str
+    vectors: Floats | None = None  # (layers + 1, spoken, dim)

@@ -15,9 +15,20 @@ from numpy.typing import ArrayLike, NDArray
 
 from orfkit.cache.errors import OrfkitError
 from orfkit.cache.files import checksum, publish, temporary_file
-from orfkit.cache.records import FORMAT_VERSION, Contour, Features, Frames, Model, Settings
+from orfkit.cache.records import (
+    FEATURES,
+    FORMAT_VERSION,
+    FRAMES,
+    READINGS,
+    Contour,
+    Features,
+    Floats,
+    Frames,
+    Model,
+    Reading,
+    Settings,
+)
 
-FEATURES, FRAMES = "features", "frames"  # folders inside a cache
 TIMES = ("duration", "start", "end", "frame_start", "frame_shift")
 CHUNK_BYTES = 1 << 16  # a read checks whole chunks, so they stay small beside one recording
 
@@ -60,21 +71,56 @@ def write_frames(
     return _store(cache / FRAMES, content)
 
 
+def write_readings(
+    cache: Path, made_with: Mapping[str, Any], readings: Mapping[str, tuple[str, Reading]]
+) -> Path:
+    """Reading key → its audio's key and the reading. All have word vectors, or none."""
+    rows = [reading for _, reading in readings.values()]
+    with _creating(made_with, list(readings)) as (file, content):
+        _put(file, "audio", [audio for audio, _ in readings.values()])
+        _put(file, "problem", [row.problem for row in rows])
+        _put(file, "measures", [list(row.measures.values()) for row in rows], names=list(rows[0].measures))
+        for group, tables in (
+            ("words", [row.words for row in rows]),
+            ("spoken", [row.spoken for row in rows]),
+        ):
+            _put(
+                file,
+                f"{group}/offsets",
+                np.cumsum([0, *(len(t["start"]) for t in tables)]),
+                columns=list(tables[0]),
+            )
+            for column in tables[0]:
+                _put(file, f"{group}/{column}", np.concatenate([table[column] for table in tables]))
+        for layer, parts in enumerate(
+            zip(*(row.vectors for row in rows if row.vectors is not None), strict=True)
+        ):
+            vectors = np.concatenate(parts)
+            scale = np.abs(vectors).max(axis=1, keepdims=True) + np.float32(1e-30)  # float16 would overflow
+            _put(file, f"layers/{layer}/values", (vectors / scale).astype(np.float16))
+            _put(file, f"layers/{layer}/scale", scale)
+    return _store(cache / READINGS, content)
+
+
 @contextmanager
 def _creating(made_with: Mapping[str, Any], keys: Sequence[str]) -> Iterator[tuple[h5py.File, io.BytesIO]]:
     # Built in memory, since HDF5 does not recover from a failed write, such as to a full disk.
     # From its 1.10 file format on, it checksums its own metadata.
     content = io.BytesIO()
     with h5py.File(content, "w", libver=("v110", "v110")) as file:
-        _put(file, "keys", np.array(keys, dtype=bytes), recipe=made_with)
+        _put(file, "keys", keys, recipe=made_with)
         yield file, content
 
 
 def _put(file: h5py.File, name: str, values: ArrayLike, **attributes: object) -> None:
     array = np.asarray(values)
-    pieces = math.ceil(array.nbytes / CHUNK_BYTES)
-    chunks = (math.ceil(len(array) / pieces), *array.shape[1:])
-    dataset = file.create_dataset(name, data=array, chunks=chunks, fletcher32=True)
+    if array.dtype.kind == "U":
+        array = np.char.encode(array, "utf-8").astype(bytes)
+    if array.size:
+        chunks = (math.ceil(len(array) / math.ceil(array.nbytes / CHUNK_BYTES)), *array.shape[1:])
+        dataset = file.create_dataset(name, data=array, chunks=chunks, fletcher32=True)
+    else:
+        dataset = file.create_dataset(name, data=array)
     for key, value in attributes.items():
         dataset.attrs[key] = np.bytes_(json.dumps(value))  # fixed length: no checksum covers the heap
 
@@ -123,7 +169,8 @@ class Shard:
         with self._reading():
             if name not in self._datasets:
                 self._datasets[name] = self._file[name]
-            return np.asarray(self._datasets[name][rows])
+            values = np.asarray(self._datasets[name][rows])
+            return np.char.decode(values, "utf-8").astype(str) if values.dtype.kind == "S" else values
 
     def attribute(self, name: str, key: str) -> Any:
         with self._reading():
@@ -148,6 +195,18 @@ class Shard:
         if values.dtype != np.uint8:
             return Frames(values)
         return Frames(values, self.read(f"{group}/scale", row), self.read(f"{group}/offset", row))
+
+    def table(self, group: str, row: int) -> dict[str, NDArray[Any]]:
+        rows = slice(*self.read(f"{group}/offsets", slice(row, row + 2)))
+        return {
+            name: self.read(f"{group}/{name}", rows) for name in self.attribute(f"{group}/offsets", "columns")
+        }
+
+    def word_vectors(self, layer: int, row: int) -> Floats:
+        rows = slice(*self.read("spoken/offsets", slice(row, row + 2)))
+        return np.asarray(
+            self.read(f"layers/{layer}/values", rows) * self.read(f"layers/{layer}/scale", rows)
+        )
 
     def _ragged(self, values: str, offsets: str, row: int) -> NDArray[Any]:
         return self.read(values, slice(*self.read(offsets, slice(row, row + 2))))

@@ -11,7 +11,7 @@ from orfkit.cache import shards
 from orfkit.cache.errors import OrfkitError
 from orfkit.cache.files import TEMPORARY
 from orfkit.cache.index import Index, ShardEntry
-from orfkit.cache.records import Features, Frames
+from orfkit.cache.records import FEATURES, FRAMES, KINDS, READINGS, Features, Frames, Reading
 
 SHARD_BYTES = 128 << 20
 SHARD_SECONDS = 30  # about the most work that a crash can cost
@@ -42,10 +42,20 @@ class CacheWriter:
         self._recipe = shards.recipe(index.model, index.settings)
         self._features: dict[str, Features] = {}
         self._frames: dict[tuple[int, ...], dict[str, Mapping[int, Frames]]] = {}
+        self._readings: dict[bool, dict[str, tuple[str, Reading]]] = {}
         self._bytes, self._flushed = 0, time.monotonic()
         self._reconcile()
 
-    def add(self, key: str, features: Features | None, frames: Mapping[int, Frames]) -> None:
+    def add(
+        self,
+        key: str,
+        features: Features | None,
+        frames: Mapping[int, Frames],
+        readings: Mapping[str, Reading],
+    ) -> None:
+        for name, reading in readings.items():
+            self._readings.setdefault(reading.vectors is None, {})[name] = key, reading
+            self._bytes += 0 if reading.vectors is None else reading.vectors.nbytes
         if features is not None:
             self._features[key] = features
             self._bytes += features.mean.nbytes + features.sd.nbytes
@@ -60,28 +70,29 @@ class CacheWriter:
         """Store what has been added. The index changes only once its corpus has something usable."""
         features, self._features = self._features, {}
         frames, self._frames = self._frames, {}
+        readings, self._readings = self._readings, {}
         self._bytes, self._flushed = 0, time.monotonic()
         for recordings in frames.values():
             self._enter(shards.write_frames(self.folder, self._recipe, recordings))
-        if features:
+        for group in readings.values():
+            self._enter(shards.write_readings(self.folder, self._recipe, group))
+        if features:  # last, since they are what makes a recording usable
             self._enter(shards.write_features(self.folder, self._recipe, features))
         if self.index.usable():
             self.index.save(self.folder)
 
     def _reconcile(self) -> None:
-        for pattern in (TEMPORARY, f"{shards.FEATURES}/{TEMPORARY}", f"{shards.FRAMES}/{TEMPORARY}"):
+        for pattern in (TEMPORARY, *(f"{kind}/{TEMPORARY}" for kind in KINDS)):
             for leftover in self.folder.glob(pattern):
                 leftover.unlink()
         on_disk = {
-            f"{kind}/{path.name}": path
-            for kind in (shards.FEATURES, shards.FRAMES)
-            for path in (self.folder / kind).glob("*.h5")
+            f"{kind}/{path.name}": path for kind in KINDS for path in (self.folder / kind).glob("*.h5")
         }
         self.index.shards = {
             name: entry
             for name, entry in self.index.shards.items()
             # Frames that were left behind stay listed, for when they are copied back.
-            if (on_disk[name].stat().st_size == entry.size if name in on_disk else entry.layers)
+            if (on_disk[name].stat().st_size == entry.size if name in on_disk else name.startswith(FRAMES))
         }
         for name, path in on_disk.items():
             # Finished just before a crash, or copied back from elsewhere.
@@ -95,8 +106,11 @@ class CacheWriter:
                 f"{path}: made with another model or other settings, which never mix in one cache. "
                 "Extract with those, or use another --cache."
             )
-        keys = [key.decode() for key in shard.read("keys")]
+        keys = shard.read("keys").tolist()
         layers = sorted(map(int, shard.members("layers")))
         self.index.shards[f"{path.parent.name}/{path.name}"] = ShardEntry(path.stat().st_size, keys, layers)
-        if not layers:
+        if path.parent.name == READINGS:
+            problems = zip(keys, shard.read("problem").tolist(), strict=True)
+            self.index.problems.update((key, problem) for key, problem in problems if problem)
+        if path.parent.name == FEATURES:
             self.index.seconds.update(zip(keys, shard.read("times")[:, 0].tolist(), strict=True))

@@ -1,9 +1,11 @@
 """The one shape that every head has."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, Self
+from typing import Any, ClassVar, Protocol, Self
 
+import pandas as pd
+from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from orfkit.cache import FeatureCache
@@ -31,6 +33,8 @@ class Learner(Protocol):
 
 class Head(Learner, Protocol):
     state: State  # all that was learned
+    reads_layers: ClassVar[bool] = True
+    reads_words: ClassVar[bool] = False  # or measures: whatever the alignment decides
 
     def __init__(self, options: Options, device: str = "cpu") -> None: ...
 
@@ -39,6 +43,11 @@ class Head(Learner, Protocol):
 
     def describe(self) -> str:
         """The architecture, in a few words."""
+
+    def report(
+        self, fitted: Sequence[Self], cache: FeatureCache, caption: Sequence[str]
+    ) -> dict[str, Figure | pd.DataFrame]:
+        """File name → a plot or table of what the heads of all test folds learned."""
 
     def restore(self, state: Mapping[str, NDArray[Any]]) -> Self:
         self.state = dict(state)

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from orfkit.cache.records import Floats
-from orfkit.heads.evaluation import Evaluation
+
+if TYPE_CHECKING:
+    from orfkit.heads.evaluation import Evaluation
 
 BLUE, ORANGE, GREEN, GREY = "#0072b2", "#d55e00", "#009e73", "#666666"  # apart under colour blindness
 
@@ -29,7 +32,7 @@ def new_figure(width: float, height: float, title: str, caption: Sequence[str]) 
     return figure, axes
 
 
-def scatter_plot(evaluation: Evaluation, caption: Sequence[str]) -> Figure:
+def scatter_plot(evaluation: "Evaluation", caption: Sequence[str]) -> Figure:
     target, rows, test = evaluation.study.ratings.target, evaluation.predictions, evaluation.test
     title = f"{target}, unseen speakers: CCC {test['ccc']:.3f}, Pearson {test['pearson']:.3f}"
     figure, axes = new_figure(6.4, 6.8, title, caption)
@@ -61,6 +64,23 @@ def layer_weights_plot(weights: Floats, caption: Sequence[str]) -> Figure:
         )
         axes.legend(frameon=False, loc="lower right", bbox_to_anchor=(1, 1))
     axes.set(xticks=layers, xlabel="layer", ylabel="weight")
+    return figure
+
+
+def features_plot(table: pd.DataFrame, folds: int, caption: Sequence[str]) -> Figure:
+    """`table` is features.csv."""
+    shown = table.head(30)
+    title = f"What the forest kept: the top {len(shown)} of {len(table)} features"
+    figure, axes = new_figure(8.5, 2 + 0.22 * len(shown), title, caption)
+    for kind, colour in (("reading measure", BLUE), ("eGeMAPS", ORANGE)):
+        if len(own := shown[shown["kind"] == kind]):
+            bars = axes.barh(own.index, own["importance"], color=colour, label=kind)
+            axes.bar_label(
+                bars, [f"{count}/{folds}" for count in own["kept_in_folds"]], padding=3, fontsize=8
+            )
+    axes.set_yticks(shown.index, shown["feature"], fontsize=8)
+    axes.set(ylim=(len(shown) - 0.4, -0.6), xlabel="importance, and the test folds that kept it")
+    axes.legend(frameon=False, loc="lower right")
     return figure
 
 

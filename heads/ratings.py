@@ -22,6 +22,21 @@ DESCRIPTIVE = {
 # `fluency_sd` is about the ratings, not one more rater.
 NOT_A_RATER = {"mean", "avg", "average", "median", "sd", "std", "min", "max", "n", "count", "id"}
 NOT_A_RATER |= {"note", "notes", "comment", "comments", "date", "predicted", "low", "high"}
+# `reading_rate` and `reading_accuracy` are two targets, not two raters.
+QUANTITIES = {
+    "rate",
+    "accuracy",
+    "time",
+    "total",
+    "score",
+    "speed",
+    "level",
+    "errors",
+    "wcpm",
+    "fluency",
+    "prosody",
+}
+SCALES_APART = 4  # how many times one rater's highest rating may be another's
 
 
 @dataclass(frozen=True)
@@ -40,7 +55,8 @@ def find_targets(table: Table) -> list[str]:
         if suffix in NOT_A_RATER or column.split("_")[0] in DESCRIPTIVE | STRUCTURE:
             continue
         siblings = [other for other in numeric if other.rpartition("_")[0] == stem]
-        names[stem if stem and (len(siblings) > 1 or suffix.isdecimal()) else column] = None
+        is_rater = stem and suffix not in QUANTITIES and (len(siblings) > 1 or suffix.isdecimal())
+        names[stem if is_rater else column] = None
     return list(names)
 
 
@@ -50,7 +66,7 @@ def rater_columns(table: Table, target: str) -> list[str]:
         for name in table
         if (
             name == target
-            or (name.rpartition("_")[0] == target and name.rpartition("_")[2] not in NOT_A_RATER)
+            or (name.rpartition("_")[0] == target and name.rpartition("_")[2] not in NOT_A_RATER | QUANTITIES)
         )
         and name not in STRUCTURE
         and _holds_numbers(table[name])
@@ -84,6 +100,13 @@ def read_ratings(table: Table, target: str | None, source: str) -> Ratings:
                     f"{source}: the row of '{table['id'][i]}' has {cell!r} in column '{column}', which is "
                     "not a number. Correct it, or leave it blank if there is no rating."
                 )
+    highest = np.nanmax(np.abs(values), axis=0)
+    if highest.max() > SCALES_APART * max(highest.min(), 2.5):
+        raise OrfkitError(
+            f"{source}: '{columns[highest.argmax()]}' goes up to {highest.max():g} and '{columns[highest.argmin()]}' "
+            f"to {highest.min():g}, so they are not on one scale. Correct the ratings, or rename a column that "
+            f"is not a rater of '{name}'."
+        )
     return Ratings(name, tuple(columns), values)
 
 

@@ -1,11 +1,15 @@
 """The heads, by name."""
 
 from orfkit.cache import OrfkitError
+from orfkit.heads.aligned import Aligned
+from orfkit.heads.forest import Forest
 from orfkit.heads.head import Head, Options
 from orfkit.heads.vanilla import Vanilla
 
 HEADS: dict[str, type[Head]] = {
     "vanilla": Vanilla,
+    "aligned": Aligned,
+    "forest": Forest,
 }
 
 

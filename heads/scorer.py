@@ -1,6 +1,7 @@
 """A trained head as it is saved: scorer.json and scorer.safetensors."""
 
 import json
+import logging
 import os
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -19,6 +20,8 @@ from orfkit.heads.registry import make_head
 SCORER_FORMAT = 1
 DESCRIPTION, WEIGHTS = "scorer.json", "scorer.safetensors"
 
+log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class Scorer:
@@ -28,6 +31,8 @@ class Scorer:
     options: Options
     model: Model
     settings: Settings
+    reading_version: str  # of the measures and word times that it learned from
+    with_text: bool
     heads: Sequence[Head]
 
     def predict(self, cache: FeatureCache) -> Floats:
@@ -37,8 +42,24 @@ class Scorer:
                 f"{cache.path}: made with other weights or trimming than this scorer learned from. Extract "
                 f"into a new cache with --model {self.model.name}{'' if self.settings.trim else ' --no-trim'}."
             )
+        if self.heads[0].reads_words:
+            self._check_readings(cache)
         x = self.heads[0].inputs(cache)
         return np.asarray(np.mean([head.predict(x) for head in self.heads], axis=0))
+
+    def _check_readings(self, cache: FeatureCache) -> None:
+        if cache.settings.aligner != self.settings.aligner:
+            raise OrfkitError(
+                f"{cache.path}: not made with this scorer's --aligner. Extract with the same one."
+            )
+        if self.with_text and not any(cache.index.table.get("text", ())):
+            raise OrfkitError(
+                f"{cache.path}: has no `text`, which this scorer learned with. Add it, and extract."
+            )
+        if cache.index.reading_version != self.reading_version:
+            log.warning(
+                "This scorer learned from another version of the measures. Train it again to be exact."
+            )
 
     def save(self, folder: Path) -> None:
         arrays = {f"{i}/{name}": a for i, head in enumerate(self.heads) for name, a in head.state.items()}
@@ -49,6 +70,8 @@ class Scorer:
             "options": asdict(self.options),
             "model": asdict(self.model),
             "settings": asdict(self.settings),
+            "reading_version": self.reading_version,
+            "with_text": self.with_text,
             "checksum": checksum(folder / WEIGHTS),
         }
         (folder / DESCRIPTION).write_text(json.dumps(description, indent=2) + "\n", encoding="utf-8")
@@ -76,4 +99,6 @@ class Scorer:
             number, name = key.split("/", 1)
             states.setdefault(int(number), {})[name] = array
         heads = [make_head(options).restore(states[number]) for number in sorted(states)]
-        return cls(saved["target"], options, model, settings, heads)
+        return cls(
+            saved["target"], options, model, settings, saved["reading_version"], saved["with_text"], heads
+        )

@@ -1,7 +1,7 @@
 """Recordings of different lengths, read one at a time, so that memory does not grow with the corpus."""
 
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -17,28 +17,29 @@ from orfkit.heads.layers import mix
 class Sequences:
     source: Callable[[int], Floats]  # (steps, layers, dim) of a row of the whole
     rows: Ints
+    usual_length: float
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def __getitem__(self, rows: Ints) -> "Sequences":
-        return Sequences(self.source, self.rows[rows])
+        return Sequences(self.source, self.rows[rows], self.usual_length)
 
     def read(self, row: int) -> Floats:
         return self.source(int(self.rows[row]))
 
 
 def layer_sequences(
-    read: Callable[[str, int], Floats], cache: FeatureCache, layer: int | str, ids: Sequence[str]
+    read: Callable[[str, int], Floats], cache: FeatureCache, layer: int | str, spooled: bool
 ) -> Sequences:
     """`read(id, layer)` under the chosen layer weights."""
 
     def mixed(row: int) -> Floats:
-        return mix(partial(read, ids[row]), layer, cache.model.layers)
+        return mix(partial(read, cache.ids[row]), layer, cache.model.layers)
 
-    sequences = Sequences(mixed, np.arange(len(ids)))
-    sequences.read(0)  # if the cache lacks them, say so now
-    return sequences if layer == "learned" else spool(sequences, cache.path)
+    lengths = [len(mixed(row)) for row in range(0, len(cache), len(cache) // 10 + 1)]
+    sequences = Sequences(mixed, np.arange(len(cache)), float(np.mean(lengths)))
+    return spool(sequences, cache.path) if spooled else sequences
 
 
 def spool(sequences: Sequences, beside: Path) -> Sequences:
@@ -54,5 +55,7 @@ def spool(sequences: Sequences, beside: Path) -> Sequences:
             file.write(values.tobytes())
             edges.append(edges[-1] + len(values))
         file.flush()
-        stored = np.memmap(file, np.float32, "r", shape=(edges[-1], *shape))
-    return Sequences(lambda row: np.asarray(stored[edges[row] : edges[row + 1]]), np.arange(len(sequences)))
+        stored = np.asarray(np.memmap(file, np.float32, "r", shape=(edges[-1], *shape)))
+    return Sequences(
+        lambda row: stored[edges[row] : edges[row + 1]], np.arange(len(sequences)), sequences.usual_length
+    )

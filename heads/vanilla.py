@@ -1,10 +1,13 @@
 """W2Vanilla (Vaidya, Sahoo and Rao): layer weights, an optional frame stack, mean pooling, a dense stack."""
 
+from collections.abc import Sequence
 from functools import partial
-from typing import TypeAlias
+from typing import Self, TypeAlias
 
 import numpy as np
+import pandas as pd
 import torch
+from matplotlib.figure import Figure
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
@@ -16,6 +19,7 @@ from orfkit.heads.devices import choose_device, fast_dtype
 from orfkit.heads.head import Head, Options
 from orfkit.heads.layers import describe_layer, layer_weights, mix
 from orfkit.heads.losses import ccc_loss
+from orfkit.heads.plots import layer_weights_plot
 from orfkit.heads.sequences import Sequences, layer_sequences
 from orfkit.heads.study import Labels
 from orfkit.heads.training import Schedule, pad, train_ensemble
@@ -26,7 +30,7 @@ BOTTLENECK_STACK = (128, 64, 4)  # the paper's Fig. 3
 AFTER_FRAME_STACK = (128, 64)  # its Fig. 1
 LOGIT_GAIN = 20  # at Adam's 0.001 a step, layer weights would barely move before training stops
 SCALING_SAMPLE = 200  # recordings whose frames set the input scaling
-GROUP = 8  # recordings that go through the frame stack at once
+GROUP_STEPS = 2048  # about how many steps go through the frame stack at once
 KEPT_VALUES = 1 << 25  # of a batch's inputs; the activations of the rest are computed again, not kept
 PREDICT_ROWS = 1024
 
@@ -39,7 +43,9 @@ class Vanilla(Head):
 
     def inputs(self, cache: FeatureCache) -> Inputs:
         if self.before:
-            return layer_sequences(cache.frames, cache, self.options.layer, cache.ids)
+            return layer_sequences(
+                cache.frames, cache, self.options.layer, spooled=self.options.layer != "learned"
+            )
         return mix(cache.pooled, self.options.layer, cache.model.layers)
 
     def describe(self) -> str:
@@ -88,12 +94,18 @@ class Vanilla(Head):
         pooled = self._pool(self._prepare(x), weights, torch.arange(len(x))[None], None)
         return pooled[0].cpu().numpy(), dense.stack(weights, "after", pooled, None)[0].cpu().numpy()
 
-    def layer_weights(self, depth: int) -> Floats:
-        """(members, depth + 1), from layer 0."""
-        weights = np.zeros((len(self.state["epochs"]), depth + 1))
-        fixed, learned = layer_weights(self.options.layer, depth), self._weights().get("layers")
-        weights[:, list(fixed)] = list(fixed.values()) if learned is None else _softmax(learned).cpu().numpy()
-        return weights
+    def report(
+        self, fitted: Sequence[Self], cache: FeatureCache, caption: Sequence[str]
+    ) -> dict[str, Figure | pd.DataFrame]:
+        fixed = layer_weights(self.options.layer, cache.model.layers)
+        learned = [
+            _softmax(w["layers"]).cpu().numpy() for head in fitted if "layers" in (w := head._weights())
+        ]
+        values = np.concatenate(learned) if learned else np.array([list(fixed.values())])
+        weights = np.zeros((len(values), cache.model.layers + 1))
+        weights[:, list(fixed)] = values
+        table = pd.DataFrame({"layer": range(weights.shape[1]), "weight": weights.mean(axis=0)})
+        return {"layer_weights.png": layer_weights_plot(weights, caption), "layer_weights.csv": table}
 
     def _initial(self, members: int, layers: int, dim: int, random: torch.Generator) -> Weights:
         widths = (dim, *self.before)
@@ -130,7 +142,7 @@ class Vanilla(Head):
         pooled, kept = [], 0
         for member, batch in enumerate(rows):
             own = {name: weight[member : member + 1] for name, weight in weights.items()}
-            for group in batch.split(GROUP):
+            for group in batch.split(max(1, round(GROUP_STEPS / x.usual_length))):
                 seed = None if random is None else int(torch.randint(1 << 62, (), generator=random))
                 run = partial(self._frame_stack, x, own, group.tolist(), seed)
                 result, values = (
@@ -151,8 +163,10 @@ class Vanilla(Head):
         dtype = torch.float32 if seed is None else fast_dtype(self.device)
         quick = {name: weight.to(dtype) for name, weight in weights.items() if name.startswith("before")}
         hidden = dense.stack(quick, "before", _mix(weights, steps[None]).to(dtype), random)[0]
-        parts = hidden.split([len(sequence) for sequence in sequences])
-        return torch.stack([part.mean(0, dtype=torch.float32) for part in parts]), steps.numel()
+        lengths = torch.tensor([len(sequence) for sequence in sequences], device=self.device)
+        owner = torch.arange(len(rows), device=self.device).repeat_interleave(lengths)
+        averaging = (owner == torch.arange(len(rows), device=self.device)[:, None]) / lengths[:, None]
+        return averaging @ hidden.float(), steps.numel()
 
 
 def _softmax(logits: Tensor) -> Tensor:

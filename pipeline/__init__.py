@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from orfkit.pipeline.commands.demo import demo
+    from orfkit.pipeline.commands.export import export
     from orfkit.pipeline.commands.extract import extract
     from orfkit.pipeline.commands.info import info
     from orfkit.pipeline.commands.probe import probe
     from orfkit.pipeline.commands.sweep import sweep
     from orfkit.pipeline.commands.train import train
 
-__all__ = ["demo", "extract", "info", "probe", "sweep", "train"]
+__all__ = ["demo", "export", "extract", "info", "probe", "sweep", "train"]
 
 if not TYPE_CHECKING:
 

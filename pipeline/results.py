@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from orfkit.cache import OrfkitError
-from orfkit.cache.files import digest, temporary_name
+from orfkit.cache.files import checksum, digest, temporary_name
 from orfkit.pipeline.commands import PathLike
 
 SETTINGS = "settings.json"
@@ -38,19 +38,23 @@ class Results:
         draft.mkdir()
         try:
             yield draft
-            files = sorted(path.name for path in draft.iterdir())
+            files = {name: checksum(draft / name) for name in _files_in(draft)}
             write_json(draft / SETTINGS, self.settings | {"files": files})
-            ours = {*self._earlier_files(), *files, SETTINGS}
+            ours = {*self._earlier_files(), SETTINGS}
+            added = [name for name in _files_in(final) if name not in ours]
+            if clash := [name for name in added if name in files]:
+                raise OrfkitError(
+                    f"{self.path / clash[0]}: would be replaced. Move it, or give another --out."
+                )
             if final.exists():
                 final.rename(old)
             draft.rename(final)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
-        if old.exists():
-            for path in old.iterdir():
-                if path.name not in ours:
-                    path.rename(final / path.name)
-            shutil.rmtree(old)
+        for name in added:
+            (final / name).parent.mkdir(parents=True, exist_ok=True)
+            (old / name).rename(final / name)
+        shutil.rmtree(old, ignore_errors=True)
 
     def _earlier_files(self) -> list[str]:
         if Path.cwd().is_relative_to(self.path.resolve()):
@@ -59,14 +63,25 @@ class Results:
             return []
         try:
             earlier = json.loads((self.path / SETTINGS).read_bytes())
-            if earlier["command"] == self.settings["command"]:
-                return list(earlier["files"])
+            files = dict(earlier["files"]) if earlier["command"] == self.settings["command"] else {}
         except (OSError, ValueError, KeyError, TypeError):
-            pass
-        raise OrfkitError(
-            f"{self.path}: holds files that `orfkit {self.settings['command']}` did not write. Give --out a "
-            "new or empty folder."
-        )
+            files = {}
+        if not files:
+            raise OrfkitError(
+                f"{self.path}: holds files that `orfkit {self.settings['command']}` did not write. Give --out a "
+                "new or empty folder."
+            )
+        for name, written in files.items():
+            if (path := self.path / name).is_file() and checksum(path) != written:
+                raise OrfkitError(
+                    f"{path}: you have edited it, so it is not replaced. Move it, or give another --out."
+                )
+        return list(files)
+
+
+def _files_in(folder: Path) -> list[str]:
+    paths = (path for path in folder.rglob("*") if path.is_symlink() or not path.is_dir())
+    return sorted(path.relative_to(folder).as_posix() for path in paths)
 
 
 def write_json(path: Path, content: Mapping[str, Any]) -> None:

@@ -1,38 +1,32 @@
-"""The acoustic features that are probed for, from cached contours and functionals."""
+"""Which features are probed for."""
 
-import numpy as np
+import difflib
+from collections.abc import Sequence
+
 import pandas as pd
 
-from orfkit.cache import FeatureCache
+from orfkit.cache import FeatureCache, OrfkitError
+from orfkit.heads.columns import hand_crafted
 
-FUNCTIONALS = {
-    "loudness_peaks_per_second": "loudnessPeaksPerSec",
-    "voiced_segments_per_second": "VoicedSegmentsPerSec",
-    "unvoiced_segment_length": "MeanUnvoicedSegmentLength",
-    "jitter": "jitterLocal_sma3nz_amean",
-    "shimmer": "shimmerLocaldB_sma3nz_amean",
-    "harmonics_to_noise": "HNRdBACF_sma3nz_amean",
-}
-
-
-def acoustic_features(cache: FeatureCache) -> pd.DataFrame:
-    """A row for each of `cache.ids`. What cannot be measured, such as a whisper's pitch, is NaN."""
-    features = pd.DataFrame([_of_contours(cache, id) for id in cache.ids], index=cache.table.index)
-    if cache.settings.egemaps:
-        for name, functional in FUNCTIONALS.items():
-            features[name] = cache.functionals[functional]
-    return features
+# Our counterparts of the paper's 19. docs/measures.md maps them to its names.
+PAPER = (
+    *("break_true_negatives", "break_false_positive_rate", "break_false_positives", "break_precision"),
+    *("break_accuracy", "break_accuracy_lenient", "expected_pause_share", "unexpected_pause_share"),
+    *("articulation_rate", "wcpm", "syllables_per_second", "phones_per_second", "percent_miscue"),
+    *("word_pitch_sd", "pitch_sd", "word_band4_sd", "band3_mean", "word_band2_mean", "band2_sd"),
+)
 
 
-def _of_contours(cache: FeatureCache, id: str) -> dict[str, float]:
-    hertz, bands = cache.contour(id, "pitch")["hz"], cache.contour(id, "bands")
-    series = {
-        "pitch": 12 * np.log2(hertz[np.isfinite(hertz)] / 100),  # semitones
-        "intensity": np.maximum(cache.contour(id, "intensity")["db"], 0),
-        **{name: bands[name] for name in bands.names},
-    }
-    features = {"voiced_share": float(np.isfinite(hertz).mean())}
-    for name, values in series.items():
-        features[f"{name}_mean"] = float(values.mean()) if len(values) > 1 else np.nan
-        features[f"{name}_sd"] = float(values.std()) if len(values) > 1 else np.nan
-    return features
+def choose_features(cache: FeatureCache, choice: str | Sequence[str] | None) -> pd.DataFrame:
+    """The paper's 19, `all` reading measures, or measures and eGeMAPS functionals by name."""
+    if choice == "all":
+        return cache.measures
+    names = [name.strip() for name in (choice.split(",") if isinstance(choice, str) else choice or PAPER)]
+    table = hand_crafted(cache)
+    for name in names:
+        if name not in table:
+            near = difflib.get_close_matches(name, list(table.columns), cutoff=0)
+            raise OrfkitError(
+                f"{cache.path}: has no measure '{name}'. The nearest names are {', '.join(near)}."
+            )
+    return table[list(dict.fromkeys(names))]

@@ -113,6 +113,9 @@ def test_out_keeps_the_users_own_files(rated):
     pipeline.train(out="run", layer=1)
     assert Path("run/notes.txt").read_text() == "mine"
     assert json.loads(Path("run/settings.json").read_text())["options"]["layer"] == 1
+    Path("run/predictions.csv").write_text("corrected")
+    with pytest.raises(OrfkitError, match=r"predictions\.csv: you have edited it"):
+        pipeline.train(out="run")
     for out in (rated.parent, "work/cache", "."):
         with pytest.raises(OrfkitError, match="Give --out"):
             pipeline.train(out=out)
@@ -126,12 +129,13 @@ def test_a_name_like_a_formula_stays_text(rated):
 
 def test_a_sweep_covers_every_layer_and_recommends_by_validation(rated):
     result = pipeline.sweep()
-    table = pd.read_csv(result.path / "sweep.csv")
-    assert table["layer"].tolist() == ["1", "2", "mean", "gaussian", "learned"]
-    assert table.index[table["recommended"]].tolist() == [result.table["val_ccc"].idxmax()]
+    table = pd.read_csv(result.path / "sweep.csv", keep_default_na=False)
+    assert table["layer"].tolist() == ["1", "2", "mean", "gaussian", "learned", "gaussian", ""]
+    assert table["head"].tolist() == ["vanilla"] * 5 + ["aligned", "forest"]
+    assert table.index[table["recommended"]].tolist() == [result.table["val_ccc"][:5].idxmax()]
     assert result.table["test_ccc"][1] == pipeline.train(layer=2).evaluation.test["ccc"]
     for number, fold in enumerate(result.chosen.folds):
-        assert fold.val["ccc"] == max(row.folds[number].val["ccc"] for row in result.evaluations)
+        assert fold.val["ccc"] == max(row.folds[number].val["ccc"] for row in result.evaluations[:5])
     assert (result.path / "sweep.png").exists()
 
 

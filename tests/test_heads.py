@@ -3,14 +3,17 @@
 from typing import ClassVar
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from corpora import edit_rows, read_rows
+from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import RidgeCV
 
 from orfkit import pipeline
 from orfkit.cache import FeatureCache, OrfkitError
-from orfkit.heads import Scorer, dense, evaluate, vanilla
+from orfkit.heads import Scorer, dense, evaluate, forest, vanilla
+from orfkit.heads.columns import Columns, pack_names
 from orfkit.heads.head import Options
 from orfkit.heads.registry import HEADS, make_head
 from orfkit.heads.study import Study
@@ -20,6 +23,7 @@ from orfkit.pipeline.corpus.refresh import open_current
 DESIGNS = [
     *(Options(head) for head in HEADS),
     Options(layer="learned"),
+    Options("aligned", layer="learned"),
     Options(layer=11, frame_stack=(8,)),
 ]
 
@@ -37,6 +41,14 @@ def test_every_head_learns_repeats_itself_and_is_restored(sample_cache, options)
     np.testing.assert_array_equal(make_head(options).restore(head.state).predict(x[split.test]), prediction)
     if not options.frame_stack:
         np.testing.assert_array_equal(make_head(options).fit(x[split.train], split.labels), validation)
+
+
+def test_the_saved_forest_predicts_as_scikit_learns_does():
+    x = pd.DataFrame(np.random.default_rng(0).normal(size=(80, 3)).astype(np.float32), columns=list("abc"))
+    theirs = RandomForestRegressor(5, random_state=0).fit(x[:60], x["a"][:60] ** 2)
+    state = forest._flatten([tree.tree_ for tree in theirs.estimators_])
+    ours = make_head(Options("forest")).restore(state | {"names": pack_names("abc"), "medians": np.zeros(3)})
+    np.testing.assert_allclose(ours.predict(Columns(x[["c", "a", "b"]])), theirs.predict(x), rtol=1e-6)
 
 
 def test_recomputing_a_frame_stack_to_save_memory_changes_nothing(rated, monkeypatch):
@@ -128,7 +140,7 @@ def test_no_model_is_asked_about_a_speaker_that_it_saw(rated):
 def test_a_test_folds_ratings_change_nothing_about_its_predictions(rated):
     edit_rows(rated, lambda i, row: {"fold": "abcd"[i // 12]})
     before = pipeline.train().evaluation.predictions
-    edit_rows(rated, lambda i, row: {"fluency_1": 40 - i, "fluency_2": 0} if row["fold"] == "a" else {})
+    edit_rows(rated, lambda i, row: {"fluency_1": 15 - i, "fluency_2": 0} if row["fold"] == "a" else {})
     after = pipeline.train().evaluation.predictions
     assert (before["prediction"] == after["prediction"]).tolist() == (before["fold"] == "a").tolist()
 

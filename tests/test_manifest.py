@@ -58,6 +58,18 @@ def test_ids_stay_the_text_that_was_written(ids):
     assert read_corpus(path).table["id"] == ids
 
 
+def test_a_passage_may_span_lines():
+    text = "The cat sat,\nand the dog came in,\nand left."
+    assert read_corpus(write_rows("m.csv", [{"file": "a.wav", "text": text}])).table["text"] == [text]
+
+
+def test_different_scores_are_not_taken_for_raters():
+    table = {"id": ["a", "b"], "reading_rate": ["90", "120"], "reading_accuracy": ["0.8", "0.9"]}
+    assert find_targets(table) == ["reading_rate", "reading_accuracy"]
+    with pytest.raises(OrfkitError, match="not on one scale"):
+        read_ratings({"id": ["a", "b"], "x_anna": ["90", "20"], "x_ben": ["4", "1"]}, "x", "m")
+
+
 def test_a_folder_gives_its_audio_and_passes_over_hidden_files():
     for name in ("b/x.WAV", "a.mp3", "a.wav", "._a.mp3", ".trash/y.wav", "notes.pdf"):
         Path("class", name).parent.mkdir(parents=True, exist_ok=True)

@@ -4,7 +4,7 @@ import pytest
 from corpora import edit_rows
 
 from orfkit import pipeline
-from orfkit.cache import FeatureCache
+from orfkit.cache import FeatureCache, OrfkitError
 from orfkit.heads.study import Study
 from orfkit.probes.correlation import chance_level, correlation_probe
 
@@ -33,6 +33,7 @@ def test_the_probe_writes_the_papers_table_from_separate_speakers(sample_cache):
     assert not set(study.speakers[train]) & set(study.speakers[test])
     assert len(test) / 48 == pytest.approx(0.3, abs=0.06)
     table = pd.read_csv(result.path / "probe.csv")
+    assert len(table) == 19
     assert (
         list(table) == ["feature", "p_c", "p_b", "ratio"] and table["ratio"].dropna().is_monotonic_decreasing
     )
@@ -40,6 +41,15 @@ def test_the_probe_writes_the_papers_table_from_separate_speakers(sample_cache):
     assert (table["p_c"] > pd.read_csv(result.path / "control.csv")["chance_c"]).mean() > 0.5
     assert pd.read_csv(result.path / "layers.csv").shape == (len(table), 1 + 13)
     assert (result.path / "probe.png").exists() and (result.path / "layers.png").exists()
+
+
+def test_any_cached_measure_can_be_probed(sample_cache):
+    names = ["pause_share", "loudnessPeaksPerSec"]
+    assert set(pipeline.probe(cache=sample_cache, features=",".join(names)).probing.table["feature"]) == set(
+        names
+    )
+    with pytest.raises(OrfkitError, match="nearest names are wcpm"):
+        pipeline.probe(cache=sample_cache, features="wcmp")
 
 
 def test_the_probe_leaves_a_test_split_alone(rated):

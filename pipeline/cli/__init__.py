@@ -51,6 +51,9 @@ def demo(**given: Any) -> None:
     metavar="M",
     help="A wav2vec2 checkpoint's name or folder.  [default: facebook/wav2vec2-large-960h-lv60-self]",
 )
+@click.option(
+    "--aligner", metavar="M", help="A second checkpoint for word times, if the first has no CTC head."
+)
 @click.option("--precision", type=click.Choice(["fast", "exact"]), help="exact is float32.  [default: fast]")
 @click.option("--frames", metavar="all|none|17,18", help="Layers whose frames are stored.  [default: all]")
 @click.option("--trim/--no-trim", default=None, help="Cut the quiet at both ends.  [default: trim]")
@@ -85,10 +88,18 @@ def sweep(**given: Any) -> None:
 
 
 @main.command()
+@click.option("--features", metavar="all|wcpm,pitch_sd", help="What to probe for.  [default: the paper's 19]")
 @options.together(options.cache, options.layer, options.rated)
 def probe(**given: Any) -> None:
     """Show which features the representations encode."""
     _call("probe", given)
+
+
+@main.command()
+@options.together(options.cache, options.out)
+def export(**given: Any) -> None:
+    """Write WCPM, miscues, word times and TextGrids."""
+    _call("export", given)
 
 
 @main.command()

@@ -33,7 +33,11 @@ rated = together(
     out,
 )
 head = together(
-    click.option("--head", metavar="NAME", help="The model on top of the features.  [default: vanilla]"),
+    click.option(
+        "--head",
+        metavar="vanilla|aligned|forest",
+        help="The model on top of the features.  [default: vanilla]",
+    ),
     click.option("--frame-stack", metavar="768,512,284", help="Widths of layers before the pooling."),
     click.option("--device", metavar="D", help="cpu, cuda or cuda:N.  [default: cpu]"),
     jobs,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from orfkit.pipeline.commands import PathLike
+from orfkit.pipeline.commands.export import export
 from orfkit.pipeline.commands.extract import extract
 from orfkit.pipeline.commands.info import SAMPLE_NOTE
 from orfkit.pipeline.commands.probe import probe
@@ -30,18 +31,20 @@ class Demo:
 
 
 def demo(*, model: PathLike = BASE_MODEL, cache: PathLike | None = None, out: PathLike = "work/demo") -> Demo:
-    """Extract, train, sweep and probe, with a cache of the demo's own."""
+    """Extract, export, train, sweep and probe, with a cache of the demo's own."""
     folder = Path(out).expanduser()
     cache = Path(cache or folder / "cache")
     log.info("== extract\n%s\n", extract(SAMPLE, cache=cache, model=model))
+    log.info("== export\n%s\n", export(cache=cache, out=folder / "export"))
     log.info("== train\n%s\n", train(cache=cache, out=folder / "train"))
     log.info("== sweep\n%s\n", sweep(cache=cache, out=folder / "sweep"))
     log.info("== probe\n%s\n", probe(cache=cache, out=folder / "probe"))
     return Demo(
         {
             cache: "every layer and contour, in HDF5",
+            folder / "export": "measures.csv (WCPM, miscues, pauses), words.csv, textgrids/",
             folder / "train": "scatter.png, layer_weights.png, metrics.json, predictions.csv, the scorer",
-            folder / "sweep": "sweep.png, sweep.csv: every layer and mix",
+            folder / "sweep": "sweep.png, sweep.csv: every layer and mix, W2VAligned and the forest",
             folder / "probe": "probe.png, layers.png, probe.csv: what the layers encode",
         }
     )

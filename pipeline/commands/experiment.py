@@ -41,8 +41,10 @@ class Experiment:
         division = division or (
             f"{tested:,} in the test split" if tested else f"{len(set(study.folds))} folds"
         )
+        names = [column.removeprefix(f"{self.target}_") for column in study.ratings.columns]
+        raters = f"raters {', '.join(names)}" if 1 < len(names) <= 8 else counted(len(names), "rater")
         line = (
-            f"{self.target} ({counted(len(study.ratings.columns), 'rater')}): "
+            f"{self.target} ({raters}): "
             f"{counted(len(study.ids), 'recording')} of {counted(len(set(study.speakers)), 'speaker')}, {division}"
         )
         return [line, f"Data: {SAMPLE_NOTE}"] if is_sample(self.cache.index) else [line]
@@ -56,6 +58,8 @@ class Experiment:
         return {
             "model": asdict(self.cache.model),
             "extraction": asdict(self.cache.settings),
+            "reading_version": self.cache.index.reading_version,
+            "readings": digest([self.cache.index.readings[id] for id in study.ids]),
             "source": self.cache.index.source,
             "description": self.data(),
             "target": self.target,

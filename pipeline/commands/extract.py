@@ -2,6 +2,7 @@
 
 import logging
 import os
+import string
 import time
 from collections.abc import Sequence
 from contextlib import closing
@@ -17,10 +18,11 @@ from orfkit.cache.writer import CacheWriter, locked
 from orfkit.pipeline.commands import DEFAULT_CACHE, PathLike
 from orfkit.pipeline.commands.info import Contents, info, list_skipped
 from orfkit.pipeline.corpus import SAMPLE, Corpus, read_corpus
-from orfkit.pipeline.encoder.checkpoint import DEFAULT_MODEL, Checkpoint, find_checkpoint
+from orfkit.pipeline.encoder.checkpoint import BASE_MODEL, DEFAULT_MODEL, Checkpoint, find_checkpoint
 from orfkit.pipeline.extraction.lanes import run_tasks
-from orfkit.pipeline.extraction.plan import Task, check_disk, parse_frames, plan
+from orfkit.pipeline.extraction.plan import Realignment, Task, check_disk, parse_frames, plan, skip
 from orfkit.pipeline.extraction.prepare import Failed
+from orfkit.pipeline.extraction.readings import realign
 from orfkit.pipeline.progress import progress
 from orfkit.pipeline.wording import counted, duration
 
@@ -29,13 +31,18 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Extraction:
-    extracted: int  # recordings that this run worked on
-    seconds: float  # that it took
+    extracted: int  # recordings whose audio this run worked on
+    realigned: int  # and those that it aligned from the cache alone
+    seconds: float
     contents: Contents
 
     def __str__(self) -> str:
-        done = f"Extracted {counted(self.extracted, 'recording')} in {duration(self.seconds)}."
-        return f"{done if self.extracted else 'Nothing new to extract.'}\n{self.contents}"
+        counts = {"extracted": self.extracted, "aligned": self.realigned}
+        done = " and ".join(
+            f"{verb} {counted(count, 'recording')}" for verb, count in counts.items() if count
+        )
+        first = f"{done.capitalize()} in {duration(self.seconds)}." if done else "Nothing new to extract."
+        return f"{first}\n{self.contents}"
 
 
 def extract(
@@ -43,6 +50,7 @@ def extract(
     *,
     cache: PathLike = DEFAULT_CACHE,
     model: PathLike | None = None,
+    aligner: PathLike | None = None,
     precision: str | None = None,
     frames: str | Sequence[int] | None = None,
     trim: bool | None = None,
@@ -61,7 +69,9 @@ def extract(
     with locked(folder):
         earlier = Index.load(folder) if (folder / INDEX_NAME).exists() else None
         corpus = corpus or _default_corpus(earlier)
-        checkpoint = None if model is None else find_checkpoint(os.fspath(model))
+        checkpoint, second = (
+            None if name is None else find_checkpoint(os.fspath(name)) for name in (model, aligner)
+        )
         if earlier is None:
             checkpoint = checkpoint or find_checkpoint(DEFAULT_MODEL)
             index = Index(checkpoint.model, Settings(), parse_frames("all", checkpoint.model))
@@ -69,28 +79,29 @@ def extract(
             index = earlier
         asked: dict[str, Any] = {"precision": precision, "trim": trim, "egemaps": egemaps}
         settings = replace(index.settings, **{k: v for k, v in asked.items() if v is not None})
-        if earlier:
-            _check_unmixed(folder, index, settings, checkpoint)
-        index.settings = settings
+        if earlier is None:
+            index.settings = settings = replace(settings, aligner=second.model.fingerprint if second else "")
+        _check_unmixed(folder, index, settings, checkpoint, second)
         if frames is not None:
             index.frames = parse_frames(frames, index.model)
 
-        writer = CacheWriter(folder, index)
+        writer, jobs = CacheWriter(folder, index), jobs or cpu_count()
+        tasks, realignments = plan(corpus, folder, index)
         extracted = 0
-        if tasks := plan(corpus, folder, index):
+        if tasks:
             check_disk(folder, index, tasks)
             checkpoint = checkpoint or find_checkpoint(index.model.name)
-            _check_unmixed(folder, index, settings, checkpoint)
-        if checkpoint:
-            index.model = checkpoint.model  # the same weights, perhaps in a new place
+            second = second or (find_checkpoint(index.aligner) if index.aligner else None)
+            _check_unmixed(folder, index, settings, checkpoint, second)
         try:
-            if checkpoint and tasks:
-                extracted = _run(tasks, writer, checkpoint, device, jobs or cpu_count())
+            _realign(realignments, writer, jobs)
+            if tasks:
+                extracted = _run(tasks, writer, [c for c in (checkpoint, second) if c], device, jobs)
         finally:
             writer.flush()
         if not index.usable():
             raise OrfkitError(f"{corpus.source}: no recording is usable.\n{list_skipped(index)}")
-    return Extraction(extracted, time.monotonic() - began, info(cache=folder))
+    return Extraction(extracted, len(realignments), time.monotonic() - began, info(cache=folder))
 
 
 def _default_corpus(index: Index | None) -> Corpus:
@@ -104,30 +115,49 @@ def _default_corpus(index: Index | None) -> Corpus:
     return read_corpus(index.source)
 
 
-def _check_unmixed(folder: Path, index: Index, settings: Settings, checkpoint: Checkpoint | None) -> None:
+def _check_unmixed(
+    folder: Path, index: Index, settings: Settings, checkpoint: Checkpoint | None, aligner: Checkpoint | None
+) -> None:
+    """Refuse other weights or settings. The same weights in a new place are noted."""
     remedy = "Models and settings never mix in one cache: use another --cache."
-    if checkpoint and checkpoint.model.fingerprint != index.model.fingerprint:
-        raise OrfkitError(
-            f"{folder}: made with {index.model.name}, and {checkpoint.model.name} has other weights. {remedy}"
-        )
+    if checkpoint:
+        if checkpoint.model.fingerprint != index.model.fingerprint:
+            raise OrfkitError(
+                f"{folder}: made with {index.model.name}, and {checkpoint.model.name} has other weights. {remedy}"
+            )
+        index.model = checkpoint.model
+    if aligner:
+        if not set(string.ascii_lowercase) <= {token.lower() for token in aligner.tokens.values()}:
+            raise OrfkitError(f"{aligner.model.name}: has no English CTC head. Try --aligner {BASE_MODEL}.")
+        if aligner.model.fingerprint != index.settings.aligner:
+            raise OrfkitError(f"{folder}: not made with --aligner {aligner.model.name}. {remedy}")
+        index.aligner = aligner.model.name
     for name, value in asdict(index.settings).items():
         if (wanted := getattr(settings, name)) != value:
             raise OrfkitError(f"{folder}: made with {name}={value}, not {name}={wanted}. {remedy}")
 
 
+def _realign(work: list[Realignment], writer: CacheWriter, jobs: int) -> None:
+    if work:
+        with progress(f"Aligning {counted(len(work), 'recording')}", len(work)) as bar:
+            for key, readings in realign(writer.folder, work, jobs):
+                writer.add(key, None, {}, readings)
+                bar.update()
+
+
 def _run(
-    tasks: list[Task], writer: CacheWriter, checkpoint: Checkpoint, device: str | None, jobs: int
+    tasks: list[Task], writer: CacheWriter, checkpoints: list[Checkpoint], device: str | None, jobs: int
 ) -> int:
     index, extracted = writer.index, 0
     bar = progress(f"Extracting {counted(len(tasks), 'recording')}", sum(task.seconds for task in tasks))
-    with bar, closing(run_tasks(tasks, checkpoint, index.settings, device, jobs)) as outcomes:
+    with bar, closing(run_tasks(tasks, checkpoints, index.settings, device, jobs)) as outcomes:
         for task, outcome in outcomes:
             key = task.file.key
             if not isinstance(outcome, Failed):
-                writer.add(key, outcome.features, outcome.frames)
+                writer.add(key, outcome.features, outcome.frames, outcome.readings)
                 extracted += 1
             elif task.features:
-                index.skipped |= {id: outcome.cause for id, its in index.keys.items() if its == key}
+                skip(index, key, outcome.cause)
                 if outcome.lasting:
                     index.unusable[key] = outcome.cause
             bar.update(task.seconds)

@@ -6,11 +6,13 @@ from pathlib import Path
 
 from orfkit.cache import OrfkitError
 from orfkit.cache.index import Index
+from orfkit.cache.records import FRAMES
 from orfkit.cache.shards import intact
 from orfkit.pipeline.commands import DEFAULT_CACHE, PathLike
 from orfkit.pipeline.corpus import SAMPLE
 from orfkit.pipeline.wording import aligned, counted, duration, size
 
+NAMED = 5  # of the recordings with one problem; `export` lists them all
 SAMPLE_NOTE = "the bundled sample (synthetic speech; its ratings come from a script, not from people)"
 
 
@@ -34,6 +36,7 @@ class Contents:
             ("cache", f"{self.path} ({size(sum(entry.size for entry in here.values()))})"),
             ("corpus", SAMPLE_NOTE if is_sample(index) else index.source),
             ("model", index.model),
+            *([("aligner", index.aligner)] if index.aligner else []),
             (
                 "settings",
                 " ".join(
@@ -46,13 +49,15 @@ class Contents:
         ]
         if waiting := len(index.table["id"]) - len(ids) - len(index.skipped):
             rows.append(("unfinished", f"{counted(waiting, 'recording')}: run `orfkit extract`"))
-        if lost := [name for name, entry in index.shards.items() if name not in here and not entry.layers]:
+        if lost := [name for name in index.shards if name not in here and not name.startswith(FRAMES)]:
             rows.append(("missing", f"{counted(len(lost), 'shard')}: copy back, or run `orfkit extract`"))
         if self.verified:
             rows.append(("verified", f"{counted(len(here), 'shard')}, all intact"))
         parts = [aligned(rows)]
         if self.by:
             parts.append(self._groups(self.by, ids))
+        if problems := self._problems(ids):
+            parts.append(problems)
         if index.skipped:
             parts.append(list_skipped(index))
         return "\n\n".join(parts)
@@ -67,7 +72,7 @@ class Contents:
     def _frames(self, here: set[str], ids: list[str]) -> str:
         wanted = {self.index.keys[id] for id in ids}
         stored: dict[int, set[str]] = defaultdict(set)
-        for entry in (self.index.shards[name] for name in here):
+        for entry in (self.index.shards[name] for name in here if name.startswith(FRAMES)):
             for layer in entry.layers:
                 stored[layer] |= wanted.intersection(entry.keys)
         whole = sorted(layer for layer, keys in stored.items() if keys == wanted)
@@ -75,6 +80,16 @@ class Contents:
             return f"layers 0 to {self.index.model.layers}"
         partly = " (others for some recordings only)" if sum(map(bool, stored.values())) > len(whole) else ""
         return (f"layers {', '.join(map(str, whole))}" if whole else "none") + partly
+
+    def _problems(self, ids: list[str]) -> str:
+        by_problem: dict[str, list[str]] = defaultdict(list)
+        for id in ids:
+            if problem := self.index.problems.get(self.index.readings[id]):
+                by_problem[problem].append(id)
+        return "\n".join(
+            f"{counted(len(own), 'recording')} ({', '.join(own[:NAMED])}{', …' * (len(own) > NAMED)}): {problem}"
+            for problem, own in by_problem.items()
+        )
 
     def _groups(self, column: str, ids: list[str]) -> str:
         value = dict(zip(self.index.table["id"], self.index.table[column], strict=True))

@@ -1,5 +1,6 @@
 """`orfkit probe`: which features the representations encode."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from orfkit.pipeline.commands.experiment import Experiment
 from orfkit.pipeline.results import Results, write_csv
 from orfkit.pipeline.wording import aligned
 from orfkit.probes.correlation import Probing, run_probe
-from orfkit.probes.features import acoustic_features
+from orfkit.probes.features import choose_features
 from orfkit.probes.plots import layers_plot, probe_plot
 
 
@@ -23,6 +24,10 @@ class Probe:
     def __str__(self) -> str:
         rows = self.probing.table.merge(self.probing.chance).itertuples(index=False)
         table = aligned([("feature", "P_c", "P_b", "ratio", "chance C", "chance B"), *rows])
+        if self.probing.table["p_c"].isna().any():
+            table += (
+                "\nA dash: the feature is missing or constant here, as when texts or their punctuation are."
+            )
         return "\n".join([*self.caption, "", table, "", f"Wrote {self.path}"])
 
 
@@ -30,6 +35,7 @@ def probe(
     *,
     cache: PathLike = DEFAULT_CACHE,
     layer: int | str = "gaussian",
+    features: str | Sequence[str] | None = None,
     target: str | None = None,
     ratings: PathLike | None = None,
     seed: int = 0,
@@ -38,9 +44,10 @@ def probe(
     """Probe the pooled embedding C, and the bottleneck B of a head trained on `target`."""
     experiment = Experiment.open(cache, target, ratings)
     options = Options(layer=parse_layer(layer, experiment.cache), seed=seed)
-    settings = experiment.settings() | {"options": asdict(options)}
+    values = choose_features(experiment.cache, features)
+    settings = experiment.settings() | {"options": asdict(options), "features": list(values.columns)}
     results = Results("probe", out, f"{experiment.target}-{options.layer}", settings)
-    probing = run_probe(experiment.cache, experiment.study, acoustic_features(experiment.cache), options)
+    probing = run_probe(experiment.cache, experiment.study, values, options)
     caption = experiment.caption(
         probing.architecture,
         f"{len(probing.train):,} to choose a dimension and {len(probing.test):,} to test it",

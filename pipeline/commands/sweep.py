@@ -1,26 +1,30 @@
 """`orfkit sweep`: Tables I and II of Vaidya, Sahoo and Rao."""
 
+import logging
 import os
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from orfkit.cache import OrfkitError
+from orfkit.cache import FeatureCache, OrfkitError
 from orfkit.heads import Evaluation
+from orfkit.heads.aligned import check_words
 from orfkit.heads.evaluation import cross_validate
 from orfkit.heads.head import Options
 from orfkit.heads.layers import MIXES, parse_layer
 from orfkit.heads.plots import sweep_plot
-from orfkit.heads.registry import make_head
+from orfkit.heads.registry import HEADS, make_head
 from orfkit.heads.sweep import choose_in_each_fold, recommend
 from orfkit.pipeline.commands import DEFAULT_CACHE, PathLike
 from orfkit.pipeline.commands.experiment import Experiment, parse_widths, with_interval
 from orfkit.pipeline.progress import progress
 from orfkit.pipeline.results import Results, write_csv, write_json
 from orfkit.pipeline.wording import aligned, counted
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,7 @@ class Sweep:
             [
                 *self.caption,
                 f"\n{aligned(rows)}\n",
-                f"Recommended, by validation CCC: {self.labels[recommend(self.evaluations)]}.",
+                f"Recommended, by validation CCC: {self.labels[int(self.table['recommended'].argmax())]}.",
                 f"Choosing that way inside each test fold gives a test CCC of {with_interval(self.chosen, 'ccc')}.",
                 f"Wrote {self.path}",
             ]
@@ -68,11 +72,16 @@ def sweep(
     first, several = experiments[0], len(experiments) > 1
     _check_comparable(experiments)
     asked = str(layer).split(",") if isinstance(layer, int | str) else layer
+    common = Options(head, frame_stack=parse_widths(frame_stack), seed=seed)
+    every = MIXES[:2] if several else [*range(1, first.cache.model.layers + 1), *MIXES]
     designs = [
-        (experiment, Options(head, parse_layer(choice, experiment.cache), parse_widths(frame_stack), seed))
+        (experiment, replace(common, layer=parse_layer(choice, experiment.cache)))
         for experiment in experiments
-        for choice in asked or (MIXES[:2] if several else [*range(1, first.cache.model.layers + 1), *MIXES])
+        for choice in ((asked or every) if make_head(common).reads_layers else [common.layer])
     ]
+    choices = len(designs)
+    if head == "vanilla" and not (asked or several):  # the rest of Table I, for comparison
+        designs += [(first, Options(other, seed=seed)) for other in _comparisons(first.cache)]
     learners = [make_head(options, device) for _, options in designs]
     settings = {"caches": [e.settings() for e in experiments], "rows": [asdict(o) for _, o in designs]}
     results = Results("sweep", out, f"{first.target}-{'models' if several else 'layers'}", settings)
@@ -85,11 +94,15 @@ def sweep(
             bar.update()
 
     table = pd.DataFrame([_row(*design, result) for design, result in zip(designs, evaluations, strict=True)])
-    table["recommended"] = table.index == recommend(evaluations)
-    labels = [_label(experiment, options, experiments) for experiment, options in designs]
+    table["recommended"] = table.index == recommend(evaluations[:choices])
+    labels = [_label(experiment, options, head, experiments) for experiment, options in designs]
     models = [f"{e.cache.path}: {e.cache.model}" if several else str(e.cache.model) for e in experiments]
-    caption = [*models, learners[0].describe().partition(" on ")[0], *first.data()]
-    chosen = choose_in_each_fold(evaluations)
+    caption = [
+        *models,
+        "; ".join(dict.fromkeys(learner.describe().partition(" on ")[0] for learner in learners)),
+        *first.data(),
+    ]
+    chosen = choose_in_each_fold(evaluations[:choices])
     with results.writing() as folder:
         write_csv(folder / "sweep.csv", table)
         write_json(
@@ -99,6 +112,15 @@ def sweep(
         title = f"{first.target} by {'model' if several else 'layer'}"
         sweep_plot(table, labels, title, caption).savefig(folder / "sweep.png")
     return Sweep(results.path, table, labels, evaluations, chosen, caption)
+
+
+def _comparisons(cache: FeatureCache) -> list[str]:
+    try:
+        check_words(cache)
+    except OrfkitError as error:
+        log.warning("W2VAligned is left out. %s", error)
+        return ["forest"]
+    return ["aligned", "forest"]
 
 
 def _check_comparable(experiments: Sequence[Experiment]) -> None:
@@ -111,8 +133,12 @@ def _check_comparable(experiments: Sequence[Experiment]) -> None:
             )
 
 
-def _label(experiment: Experiment, options: Options, experiments: Sequence[Experiment]) -> str:
+def _label(experiment: Experiment, options: Options, swept: str, experiments: Sequence[Experiment]) -> str:
     layer = f"layer {options.layer}" if isinstance(options.layer, int) else options.layer
+    if not HEADS[options.head].reads_layers:
+        layer = options.head
+    elif options.head != swept:
+        layer = f"{options.head}, {layer}"
     if len(experiments) == 1:
         return layer
     names = [Path(other.cache.model.name).name for other in experiments]
@@ -122,7 +148,11 @@ def _label(experiment: Experiment, options: Options, experiments: Sequence[Exper
 
 def _row(experiment: Experiment, options: Options, result: Evaluation) -> dict[str, Any]:
     row: dict[str, Any] = {"cache": str(experiment.cache.path), "model": experiment.cache.model.name}
-    row |= {"head": options.head, "layer": options.layer, "val_ccc": result.val["ccc"]}
+    row |= {
+        "head": options.head,
+        "layer": options.layer if HEADS[options.head].reads_layers else "",
+        "val_ccc": result.val["ccc"],
+    }
     for name in ("ccc", "pearson"):
         low, high = result.intervals[name]
         row |= {f"test_{name}": result.test[name], f"test_{name}_low": low, f"test_{name}_high": high}

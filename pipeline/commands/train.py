@@ -4,16 +4,14 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from orfkit.heads import Evaluation, Scorer
 from orfkit.heads.evaluation import cross_validate
 from orfkit.heads.head import Options
 from orfkit.heads.layers import parse_layer
-from orfkit.heads.plots import layer_weights_plot, scatter_plot
+from orfkit.heads.plots import scatter_plot
 from orfkit.heads.registry import make_head
-from orfkit.heads.vanilla import Vanilla
 from orfkit.pipeline.commands import DEFAULT_CACHE, PathLike
 from orfkit.pipeline.commands.experiment import Experiment, parse_widths, with_interval
 from orfkit.pipeline.results import Results, write_csv, write_json
@@ -59,12 +57,20 @@ def train(
     features = experiment.cache
     options = Options(head, parse_layer(layer, features), parse_widths(frame_stack), seed)
     learner = make_head(options, device)
-    name = f"{experiment.target}-{head}-{options.layer}"
+    name = f"{experiment.target}-{head}" + f"-{options.layer}" * learner.reads_layers
     results = Results("train", out, name, experiment.settings() | {"options": asdict(options)})
 
     fitted = cross_validate(learner, learner.inputs(features), experiment.study, jobs)
     result, caption = fitted.evaluation, experiment.caption(learner.describe())
-    scorer = Scorer(experiment.target, options, features.model, features.settings, fitted.learners)
+    scorer = Scorer(
+        experiment.target,
+        options,
+        features.model,
+        features.settings,
+        features.index.reading_version,
+        any(features.index.table.get("text", ())),
+        fitted.learners,
+    )
     with results.writing() as folder:
         figures = {
             "val": result.val,
@@ -75,12 +81,10 @@ def train(
         write_json(folder / "metrics.json", figures)
         write_csv(folder / "predictions.csv", result.predictions)
         scatter_plot(result, caption).savefig(folder / "scatter.png")
-        if weights := [
-            h.layer_weights(features.model.layers) for h in fitted.learners if isinstance(h, Vanilla)
-        ]:
-            joined = np.concatenate(weights)
-            layer_weights_plot(joined, caption).savefig(folder / "layer_weights.png")
-            mean = pd.Series(joined.mean(axis=0), name="weight").rename_axis("layer")
-            write_csv(folder / "layer_weights.csv", mean.reset_index())
+        for file, content in learner.report(fitted.learners, features, caption).items():
+            if isinstance(content, pd.DataFrame):
+                write_csv(folder / file, content)
+            else:
+                content.savefig(folder / file)
         scorer.save(folder)
     return Run(results.path, result, scorer, caption)

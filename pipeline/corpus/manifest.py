@@ -14,6 +14,11 @@ Table = dict[str, list[str]]
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # what spreadsheets and editors save
 DELIMITERS = ",;\t"
+AUDIO = {
+    *(".wav", ".wave", ".w64", ".aif", ".aiff", ".aifc", ".au", ".caf", ".sph", ".flac", ".wv"),
+    *(".mp3", ".mp2", ".m4a", ".m4b", ".aac", ".ac3", ".ogg", ".oga", ".opus", ".wma", ".amr", ".awb"),
+    *(".3gp", ".3gpp", ".3ga", ".webm", ".weba", ".mp4", ".m4v", ".mov", ".mkv", ".mka", ".avi", ".wmv"),
+}
 MAX_BYTES = 500_000_000
 HEADER_WITHIN = 20  # rows: a title may stand above it
 
@@ -86,7 +91,7 @@ def _split(path: Path, naming: tuple[str, ...]) -> tuple[list[str], dict[int, li
                     header = names
                 elif header and any(cells):
                     rows[number] = cells
-                    _check_quotes(path, number, cells, delimiter, len(header))
+                    _check_quotes(path, number, cells, delimiter)
                 elif not header and number >= HEADER_WITHIN:
                     break
         except csv.Error as error:
@@ -101,14 +106,11 @@ def _split(path: Path, naming: tuple[str, ...]) -> tuple[list[str], dict[int, li
     )
 
 
-def _check_quotes(path: Path, number: int, cells: list[str], delimiter: str, columns: int) -> None:
+def _check_quotes(path: Path, number: int, cells: list[str], delimiter: str) -> None:
     # An open quotation mark swallows the rows after it, which would vanish without a word.
-    for cell in cells:
-        if "\n" in cell and any(
-            line.count(delimiter) >= columns - 1 and f"{delimiter} " not in line
-            for line in cell.splitlines()[1:]
-        ):
-            raise OrfkitError(
-                f"{path}, row {number}: a quotation mark is never closed, so the next rows run into one "
-                "cell. Close it, and double any quotation mark inside the cell."
-            )
+    swallowed = (part for cell in cells for line in cell.splitlines()[1:] for part in line.split(delimiter))
+    if any(PurePosixPath(part.strip()).suffix.lower() in AUDIO for part in swallowed):
+        raise OrfkitError(
+            f"{path}, row {number}: a quotation mark is never closed, so the next rows run into one "
+            "cell. Close it, and double any quotation mark inside the cell."
+        )

@@ -11,6 +11,7 @@ from orfkit.heads.ratings import find_targets, rater_columns
 from orfkit.pipeline.commands import PathLike
 from orfkit.pipeline.corpus.inventory import identify
 from orfkit.pipeline.corpus.manifest import Table, default_ids, read_manifest
+from orfkit.pipeline.corpus.scripts import read_scripts
 from orfkit.pipeline.corpus.sources import Corpus, read_corpus
 from orfkit.pipeline.wording import counted
 
@@ -53,6 +54,13 @@ def _check_extracted(cache: FeatureCache, corpus: Corpus) -> None:
         for id, file in identify(corpus, cache.index)
         if isinstance(file, AudioFile) and file.key != cache.index.keys.get(id)
     ]
+    if not changed and "words" in corpus.table:
+        index, scripts = cache.index, read_scripts(corpus, cache.index)
+        changed = [
+            i
+            for i, key in index.keys.items()
+            if scripts[i].key(key, index.reading_version) != index.readings[i]
+        ]
     if changed:
         raise OrfkitError(
             f"{corpus.source}: since it was extracted, {counted(len(changed), 'recording')} came, went, or "

@@ -6,16 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from orfkit.cache import OrfkitError
-from orfkit.pipeline.corpus.manifest import Table, default_ids, read_manifest
+from orfkit.pipeline.corpus.manifest import AUDIO, Table, default_ids, read_manifest
 
 SAMPLE = Path(__file__).resolve().parents[1] / "sample" / "ratings.csv"
 MANIFESTS = {".csv", ".tsv", ".txt"}
 WORKBOOKS = {".xlsx", ".xls", ".ods", ".numbers"}
-AUDIO = {
-    *(".wav", ".wave", ".w64", ".aif", ".aiff", ".aifc", ".au", ".caf", ".sph", ".flac", ".wv"),
-    *(".mp3", ".mp2", ".m4a", ".m4b", ".aac", ".ac3", ".ogg", ".oga", ".opus", ".wma", ".amr", ".awb"),
-    *(".3gp", ".3gpp", ".3ga", ".webm", ".weba", ".mp4", ".m4v", ".mov", ".mkv", ".mka", ".avi", ".wmv"),
-}
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """The transformer, over several sequences packed into one matrix with no padding."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -26,7 +26,8 @@ class Block:
         up, down = feed.intermediate_dense, feed.output_dense
         self.up = Linear(up.weight, up.bias, dtype, feed.intermediate_act_fn)
         self.down = Linear(down.weight, down.bias, dtype)
-        self.attention_norm, self.feed_norm = layer.layer_norm, layer.final_layer_norm
+        self.attention_norm: Callable[[Tensor], Tensor] = layer.layer_norm
+        self.feed_norm: Callable[[Tensor], Tensor] = layer.final_layer_norm
 
     def __call__(self, x: Tensor, lengths: Sequence[int]) -> Tensor:
         """(frames, dim) → the same. The residual stream and the norms stay in float32."""

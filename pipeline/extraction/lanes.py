@@ -14,13 +14,15 @@ from queue import SimpleQueue
 from typing import TYPE_CHECKING
 
 from orfkit.cache import Contour, Settings
-from orfkit.cache.records import SAMPLE_RATE, Features, Frames
+from orfkit.cache.records import SAMPLE_RATE, Features, Frames, Reading
 from orfkit.pipeline.encoder.checkpoint import Checkpoint
 from orfkit.pipeline.extraction.plan import Task
-from orfkit.pipeline.extraction.prepare import Failed, Prepared, Worker
+from orfkit.pipeline.extraction.prepare import Failed, Prepared, prepare
+from orfkit.pipeline.extraction.readings import read_all, with_vectors
+from orfkit.pipeline.extraction.worker import Worker
 
 if TYPE_CHECKING:
-    from orfkit.pipeline.encoder.encoder import Encoder, Encoding
+    from orfkit.pipeline.encoder.encoder import Encoder
 
 BATCH_SECONDS = 30
 
@@ -29,15 +31,23 @@ BATCH_SECONDS = 30
 class Extracted:
     features: Features | None
     frames: dict[int, Frames]
+    readings: dict[str, Reading]
 
 
 Outcome = tuple[Task, Extracted | Failed]
 
 
 def run_tasks(
-    tasks: Sequence[Task], checkpoint: Checkpoint, settings: Settings, device: str | None, jobs: int
+    tasks: Sequence[Task],
+    checkpoints: Sequence[Checkpoint],
+    settings: Settings,
+    device: str | None,
+    jobs: int,
 ) -> Generator[Outcome, None, None]:
-    """Each task with its outcome, as they finish. Only a batch or two a lane is ever in memory."""
+    """Each task with its outcome, as they finish. Only a batch or two a lane is ever in memory.
+
+    The first of `checkpoints` gives the layers, and the last the log-probabilities.
+    """
     batches = _batches(tasks, min(BATCH_SECONDS, sum(task.seconds for task in tasks) / jobs))
     lanes = _Lanes(min(jobs, len(batches)), settings)
     waiting = iter(batches)
@@ -48,16 +58,18 @@ def run_tasks(
         from orfkit.heads.devices import choose_device, cpu_threads
         from orfkit.pipeline.encoder.encoder import Encoder
 
-        encoder = Encoder(checkpoint, settings.precision, choose_device(device))
+        encoders = [
+            Encoder(checkpoint, settings.precision, choose_device(device)) for checkpoint in checkpoints
+        ]
         with cpu_threads(jobs // lanes.count):
-            lanes.encoder.set_result(encoder)
+            lanes.encoders.set_result(encoders)
             while running:
                 finished, running = wait(running, return_when=FIRST_COMPLETED)
                 running |= {pool.submit(lanes.run, batch) for batch in islice(waiting, len(finished))}
                 for future in finished:
                     yield from future.result()
     finally:
-        lanes.encoder.cancel()
+        lanes.encoders.cancel()
         pool.shutdown(cancel_futures=True)
         lanes.close()
 
@@ -77,7 +89,7 @@ def _batches(tasks: Sequence[Task], seconds: float) -> list[list[Task]]:
 class _Lanes:
     def __init__(self, count: int, settings: Settings) -> None:
         self.count, self.settings = count, settings
-        self.encoder: Future[Encoder] = Future()
+        self.encoders: Future[list[Encoder]] = Future()
         self._gpu = threading.Lock()
         self._idle: SimpleQueue[Worker] = SimpleQueue()
         for _ in range(count):
@@ -86,39 +98,54 @@ class _Lanes:
     def run(self, batch: Sequence[Task]) -> list[Outcome]:
         worker = self._idle.get()
         try:
-            prepared = [(task, worker.prepare(task, self.settings)) for task in batch]
+            prepared = [(task, worker.call(prepare, task, self.settings)) for task in batch]
+            outcomes: list[Outcome] = [(task, audio) for task, audio in prepared if isinstance(audio, Failed)]
+            if usable := [(task, audio) for task, audio in prepared if isinstance(audio, Prepared)]:
+                for (task, _), (features, frames) in zip(usable, self._encode(usable), strict=True):
+                    outcomes.append((task, _finish(task, features, frames, worker)))
+            return outcomes
         finally:
             self._idle.put(worker)
-        outcomes: list[Outcome] = [(task, audio) for task, audio in prepared if isinstance(audio, Failed)]
-        if usable := [(task, audio) for task, audio in prepared if isinstance(audio, Prepared)]:
-            encoder = self.encoder.result()
-            layers = {layer for task, _ in usable for layer in task.frames}
-            with self._gpu if encoder.device.type == "cuda" else nullcontext():
-                encodings = encoder([audio.samples for _, audio in usable], layers)
-            for (task, audio), encoding in zip(usable, encodings, strict=True):
-                features = _features(audio, encoding, encoder) if task.features else None
-                outcomes.append((task, Extracted(features, {n: encoding.frames[n] for n in task.frames})))
-        return outcomes
+
+    def _encode(self, batch: Sequence[tuple[Task, Prepared]]) -> list[tuple[Features, dict[int, Frames]]]:
+        encoder, *others = encoders = self.encoders.result()
+        waveforms, layers = [audio.samples for _, audio in batch], range(encoder.checkpoint.model.layers + 1)
+        with self._gpu if encoder.device.type == "cuda" else nullcontext():
+            encodings = encoder(waveforms, layers)
+            heard = others[0](waveforms, ()) if others else encodings
+        results = []
+        for (_, audio), encoding, log_probs in zip(
+            batch, encodings, (e.log_probs for e in heard), strict=True
+        ):
+            contours = dict(audio.contours)
+            if log_probs is not None:
+                contours["log_probs"] = Contour(
+                    log_probs, encoders[-1].vocabulary, *_grid(audio, encoders[-1])
+                )
+            times = (
+                audio.duration,
+                audio.start,
+                audio.start + len(audio.samples) / SAMPLE_RATE,
+                *_grid(audio, encoder),
+            )
+            results.append(
+                (Features(*times, encoding.mean, encoding.sd, audio.functionals, contours), encoding.frames)
+            )
+        return results
 
     def close(self) -> None:
         while not self._idle.empty():
             self._idle.get().close()
 
 
-def _features(audio: Prepared, encoding: "Encoding", encoder: "Encoder") -> Features:
-    frame_start = audio.start + encoder.checkpoint.window / 2 / SAMPLE_RATE
-    frame_shift = encoder.checkpoint.stride / SAMPLE_RATE
-    contours = dict(audio.contours)
-    if encoding.log_probs is not None:
-        contours["log_probs"] = Contour(encoding.log_probs, encoder.vocabulary, frame_start, frame_shift)
-    return Features(
-        duration=audio.duration,
-        start=audio.start,
-        end=audio.start + len(audio.samples) / SAMPLE_RATE,
-        frame_start=frame_start,
-        frame_shift=frame_shift,
-        mean=encoding.mean,
-        sd=encoding.sd,
-        functionals=audio.functionals,
-        contours=contours,
-    )
+def _grid(audio: Prepared, encoder: "Encoder") -> tuple[float, float]:
+    """The centre of the first frame, and the shift."""
+    return audio.start + encoder.checkpoint.window / 2 / SAMPLE_RATE, encoder.checkpoint.stride / SAMPLE_RATE
+
+
+def _finish(task: Task, features: Features, frames: dict[int, Frames], worker: Worker) -> Extracted | Failed:
+    readings = worker.call(read_all, features.contours, features.duration, task.scripts)
+    if isinstance(readings, Failed):
+        return readings
+    readings = with_vectors(readings, list(frames.values()), features.frame_start, features.frame_shift)
+    return Extracted(features if task.features else None, {n: frames[n] for n in task.frames}, readings)

@@ -1,7 +1,7 @@
 """What a run of `extract` has to do, and whether the disk can take it."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,19 +10,35 @@ from orfkit.cache.index import AudioFile, Index
 from orfkit.pipeline import audio
 from orfkit.pipeline.corpus import Corpus
 from orfkit.pipeline.corpus.inventory import identify
+from orfkit.pipeline.corpus.scripts import read_scripts
+from orfkit.pipeline.reading.script import Script, reading_version
 from orfkit.pipeline.wording import size
 
 FRAMES_A_SECOND = 50
 CONTOUR_BYTES_A_SECOND = 4 * (100 * 31 + FRAMES_A_SECOND * 32)  # 31 contours, and a vocabulary of 32
+WORDS_A_SECOND = 2.5
 HEADROOM = 1.05
+
+Place = tuple[str, int]  # a shard and a row
 
 
 @dataclass(frozen=True)
 class Task:
     file: AudioFile
     seconds: float  # as the file's header has it
-    features: bool  # whether those are needed, or only frames
+    features: bool  # whether those are still to be stored
     frames: tuple[int, ...]
+    scripts: Mapping[str, Script]  # by reading key
+
+
+@dataclass(frozen=True)
+class Realignment:
+    """Work that needs only what is cached."""
+
+    key: str
+    features: Place
+    frames: tuple[Place, ...]  # of every layer, or of none
+    scripts: Mapping[str, Script]
 
 
 def parse_frames(choice: str | Sequence[int], model: Model) -> list[int]:
@@ -38,33 +54,58 @@ def parse_frames(choice: str | Sequence[int], model: Model) -> list[int]:
     return sorted(set(layers))
 
 
-def plan(corpus: Corpus, folder: Path, index: Index) -> list[Task]:
-    """Make `corpus` the index's own, and list the audio that still needs work, the longest first."""
-    found = dict(identify(corpus, index))
+def adopt(corpus: Corpus, index: Index) -> dict[AudioFile, dict[str, Script]]:
+    """Make `corpus` the index's own. Gives one file for each distinct audio, with its scripts by reading key."""
+    found, scripts = dict(identify(corpus, index)), read_scripts(corpus, index)
     files = [file for file in found.values() if isinstance(file, AudioFile)]
-    index.source, index.table = str(corpus.source), corpus.table
+    index.source, index.table, index.reading_version = str(corpus.source), corpus.table, reading_version()
     index.keys = {file.id: file.key for file in files}
+    index.timed = {id: list(script.timed) for id, script in scripts.items() if script.timed}
+    index.readings = {file.id: scripts[file.id].key(file.key, index.reading_version) for file in files}
     index.skipped = {id: cause for id, cause in found.items() if isinstance(cause, str)}
     current = {file._replace(stamp="") for file in files}
     index.files = [file for file in index.files if file._replace(stamp="") not in current] + files
-
-    features = index.locate()
-    frames = {layer: index.locate_frames(folder, layer) for layer in index.frames}
-    tasks: dict[str, Task] = {}
+    first: dict[str, AudioFile] = {}
+    wanted: dict[AudioFile, dict[str, Script]] = {}
     for file in files:
-        missing = tuple(layer for layer, stored in frames.items() if file.key not in stored)
-        new = file.key not in features
-        if file.key in tasks or file.key in index.unusable or not (new or missing):
+        wanted.setdefault(first.setdefault(file.key, file), {})[index.readings[file.id]] = scripts[file.id]
+    return wanted
+
+
+def plan(corpus: Corpus, folder: Path, index: Index) -> tuple[list[Task], list[Realignment]]:
+    """What `corpus` still needs: passes over audio, the longest first, and work from the cache alone."""
+    wanted, features, readings = adopt(corpus, index), index.locate(), index.locate_readings()
+    frames = [index.locate_frames(folder, layer) for layer in range(index.model.layers + 1)]
+    tasks, realignments = [], []
+    for file, all_scripts in wanted.items():
+        key, new = file.key, file.key not in features
+        missing = tuple(layer for layer in index.frames if key not in frames[layer])
+        places = tuple(stored[key] for stored in frames) if all(key in stored for stored in frames) else ()
+        # Word vectors come from frames: the stored ones, or else those of another pass over the audio.
+        scripts = {
+            k: s
+            for k, s in all_scripts.items()
+            if k not in readings or not index.shards[readings[k][0]].layers
+        }
+        if key in index.unusable:
             continue
-        try:
-            tasks[file.key] = Task(file, audio.estimate_seconds(Path(file.path)), new, missing)
-        except audio.UnusableAudio as error:
-            index.unusable[file.key] = str(error)
-        except OSError as error:
-            if new:
-                index.skipped[file.id] = f"cannot be read ({error.strerror}); put the file back"
+        if new or missing or (scripts and not places):
+            try:
+                tasks.append(Task(file, audio.estimate_seconds(Path(file.path)), new, missing, scripts))
+                continue
+            except audio.UnusableAudio as error:
+                index.unusable[key] = str(error)
+            except OSError as error:
+                if new:
+                    skip(index, key, f"cannot be read ({error.strerror}); put the file back")
+        if not new and (scripts := {k: s for k, s in scripts.items() if places or k not in readings}):
+            realignments.append(Realignment(key, features[key], places, scripts))
     index.skipped |= {id: index.unusable[key] for id, key in index.keys.items() if key in index.unusable}
-    return sorted(tasks.values(), key=lambda task: (-task.seconds, task.file.key))
+    return sorted(tasks, key=lambda task: (-task.seconds, task.file.key)), realignments
+
+
+def skip(index: Index, key: str, cause: str) -> None:
+    index.skipped |= {id: cause for id, its in index.keys.items() if its == key}
 
 
 def check_disk(folder: Path, index: Index, tasks: Sequence[Task]) -> None:
@@ -75,6 +116,9 @@ def check_disk(folder: Path, index: Index, tasks: Sequence[Task]) -> None:
         return task.seconds * FRAMES_A_SECOND * model.dim * (4 if exact else 1) + (0 if exact else vectors)
 
     base = sum(t.seconds * CONTOUR_BYTES_A_SECOND + (model.layers + 1) * vectors for t in tasks if t.features)
+    base += (
+        sum(t.seconds * len(t.scripts) for t in tasks) * WORDS_A_SECOND * (model.layers + 1) * model.dim * 2
+    )
     needed = HEADROOM * (base + sum(layer_bytes(task) * len(task.frames) for task in tasks))
     if needed > (free := shutil.disk_usage(folder).free):
         layer = sum(map(layer_bytes, tasks))

@@ -1,0 +1,46 @@
+"""W2VAligned (Vaidya, Sahoo and Rao): a dense stack on each word's mean, then pooling over the words."""
+
+from functools import cache as remembered
+from typing import ClassVar
+
+from orfkit.cache import FeatureCache, OrfkitError
+from orfkit.cache.records import Floats
+from orfkit.heads.head import Options
+from orfkit.heads.layers import describe_layer
+from orfkit.heads.sequences import Sequences, layer_sequences
+from orfkit.heads.vanilla import AFTER_FRAME_STACK, Vanilla
+
+WORD_STACK = (128,)
+
+
+class Aligned(Vanilla):
+    reads_words: ClassVar[bool] = True
+
+    def __init__(self, options: Options, device: str = "cpu") -> None:
+        super().__init__(options, device)
+        self.before, self.after = options.frame_stack or WORD_STACK, AFTER_FRAME_STACK
+
+    def inputs(self, cache: FeatureCache) -> Sequences:
+        check_words(cache)
+        pooled = remembered(cache.pooled)
+
+        def read(id: str, layer: int) -> Floats:
+            vectors = cache.word_vectors(id, layer)
+            # Where no word was heard, the whole recording stands in for one.
+            return vectors if len(vectors) else pooled(layer)[[cache.ids.index(id)]]
+
+        return layer_sequences(read, cache, self.options.layer, spooled=True)
+
+    def describe(self) -> str:
+        shape = ", ".join(map(str, ["words", *self.before, "pool", *self.after]))
+        return f"W2VAligned ({shape}) on {describe_layer(self.options.layer)}"
+
+
+def check_words(cache: FeatureCache) -> None:
+    if cache.measures["reading_time"].isna().all():
+        raise OrfkitError(
+            f"{cache.path}: has no word times, since {cache.model.name} has no English CTC head. Add a "
+            "`words` column, or extract into a new cache with --aligner facebook/wav2vec2-base-960h."
+        )
+    for id in cache.ids:
+        cache.word_vectors(id, 0)

@@ -1,0 +1,93 @@
+"""`orfkit export`: each recording's measures, words and TextGrid, from the cache."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from orfkit.cache import FeatureCache
+from orfkit.cache.files import digest
+from orfkit.pipeline.commands import DEFAULT_CACHE, PathLike
+from orfkit.pipeline.commands.info import SAMPLE_NOTE, is_sample
+from orfkit.pipeline.corpus.refresh import open_current
+from orfkit.pipeline.reading.counting import WORD
+from orfkit.pipeline.results import Results, write_csv
+from orfkit.pipeline.textgrid import write_textgrid
+from orfkit.pipeline.wording import aligned, counted
+
+SHOWN = ("wcpm", "percent_correct", "misread", "omitted", "self_corrections")
+SHOWN_ROWS = 12
+
+
+@dataclass(frozen=True)
+class Export:
+    path: Path
+    measures: pd.DataFrame  # as in measures.csv
+    words: pd.DataFrame  # as in words.csv
+    caption: list[str]
+
+    def __str__(self) -> str:
+        rows = self.measures[["id", *SHOWN, "problem"]].head(SHOWN_ROWS)
+        cells = [
+            [id, *(None if pd.isna(value) else round(value) for value in values), problem.partition(":")[0]]
+            for id, *values, problem in rows.itertuples(index=False)
+        ]
+        more = f"\n… and {len(self.measures) - len(rows):,} more" * (len(self.measures) > len(rows))
+        wrote = f"measures.csv, words.csv and textgrids/ for {counted(len(self.measures), 'recording')}"
+        return "\n".join(
+            [
+                *self.caption,
+                "",
+                aligned([list(rows.columns), *cells]) + more,
+                "",
+                f"Wrote {self.path}: {wrote}",
+            ]
+        )
+
+
+def export(*, cache: PathLike = DEFAULT_CACHE, out: PathLike | None = None) -> Export:
+    """Write WCPM and the other measures, the status and time of every word, and TextGrids."""
+    features = open_current(cache)
+    index = features.index
+    settings = {"model": asdict(features.model), "source": index.source, "readings": digest(index.readings)}
+    results = Results("export", out, Path(index.source).stem, settings)
+    problems = features.problems | index.skipped
+    measures = features.measures.reindex(index.table["id"]).rename_axis("id").reset_index()
+    measures.insert(1, "problem", [problems.get(id, "") for id in measures["id"]])
+    tables = {id: features.words(id) for id in features.ids}
+    words = pd.concat(tables, names=["id", "index"]).reset_index()
+    with results.writing() as folder:
+        write_csv(folder / "measures.csv", measures)
+        write_csv(folder / "words.csv", words)
+        for id, name in _file_names(features.ids).items():
+            (path := folder / "textgrids" / f"{name}.TextGrid").parent.mkdir(parents=True, exist_ok=True)
+            _write_grid(path, features, id, tables[id])
+    caption = [str(features.model), *([f"Data: {SAMPLE_NOTE}"] if is_sample(index) else [])]
+    return Export(results.path, measures, words, caption)
+
+
+def _file_names(ids: list[str]) -> dict[str, str]:
+    """An id may be any text, but its file must stay inside the folder and apart from the others."""
+    names, taken = {}, set()
+    for id in ids:
+        parts = [
+            "".join("_" if c in '<>:"\\|?*' or c < " " else c for c in part)[:60] for part in id.split("/")
+        ]
+        name = "/".join(part for part in parts if part.strip(". "))
+        names[id] = f"{name}-{digest(id)[:6]}" if name.casefold() in taken or not name else name
+        taken.add(names[id].casefold())
+    return names
+
+
+def _write_grid(path: Path, cache: FeatureCache, id: str, words: pd.DataFrame) -> None:
+    spoken, found = cache.spoken(id), words[words["start"].notna()]
+    extras = spoken[spoken["kind"] != WORD]
+    tiers = {
+        "words": zip(spoken["said"], spoken["start"], spoken["end"], strict=True),
+        "passage": zip(found["word"], found["start"], found["end"], strict=True),
+        "status": [
+            *zip(found["status"], found["start"], found["end"], strict=True),
+            *zip(extras["kind"], extras["start"], extras["end"], strict=True),
+        ],
+    }
+    write_textgrid(path, cache.index.seconds[cache.index.keys[id]], tiers)

@@ -1,0 +1,54 @@
+"""A worker process. Python code there does not hold up the encoder's threads, and a native crash costs one file."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
+
+from orfkit.pipeline.extraction.prepare import Failed
+
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+T = TypeVar("T")
+
+
+class Worker:
+    """One process, started on first use and again after a crash."""
+
+    def __init__(self) -> None:
+        self._pool: ProcessPoolExecutor | None = None
+
+    def call(self, function: Callable[..., T], *arguments: object) -> T | Failed:
+        for _ in range(2):  # the first crash may have had another cause than this file
+            self._pool = self._pool or ProcessPoolExecutor(
+                1, initializer=_serve, initargs=(os.getpid(),), env=ONE_THREAD
+            )
+            try:
+                result: T = self._pool.submit(function, *arguments).result()
+            except BrokenProcessPool:
+                self.close()
+            else:
+                return result
+        return Failed("it crashed the audio libraries twice; export it again as WAV", lasting=False)
+
+    def close(self) -> None:
+        if self._pool:
+            self._pool.shutdown(wait=False)
+            self._pool = None
+
+
+def _serve(parent: int) -> None:
+    """Leave Ctrl-C to the parent, and do not outlive it."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if os.name == "posix":
+        threading.Thread(target=watch, daemon=True).start()

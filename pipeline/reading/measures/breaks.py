@@ -1,0 +1,38 @@
+"""The phrase breaks that were made, against those that the text calls for."""
+
+import numpy as np
+
+from orfkit.pipeline.reading.measures.performance import Performance, ratio
+from orfkit.pipeline.reading.passage import NO_BREAK, REQUIRED_BREAK
+
+NAMES = (
+    *("break_true_negatives", "break_false_positives", "break_false_positive_rate", "break_precision"),
+    *(
+        "break_recall",
+        "break_accuracy",
+        "break_accuracy_lenient",
+        "expected_pause_share",
+        "unexpected_pause_share",
+    ),
+)
+
+
+def measure(performance: Performance) -> dict[str, float]:
+    if not (junctures := performance.junctures):
+        return {}
+    seconds = np.array(list(junctures.values()))
+    expected = np.array([performance.words[index].break_after for index in junctures])
+    made, required, allowed = seconds > 0, expected == REQUIRED_BREAK, expected != NO_BREAK
+    return {
+        "break_true_negatives": (~made & ~required).sum(),
+        "break_false_positives": (made & ~required).sum(),
+        "break_false_positive_rate": ratio((made & ~required).sum(), (~required).sum()),
+        "break_precision": ratio((made & required).sum(), made.sum()),
+        "break_recall": ratio((made & required).sum(), required.sum()),
+        "break_accuracy": (made == required).mean(),
+        "break_accuracy_lenient": (made == allowed).mean(),
+        "expected_pause_share": seconds[required].sum() / performance.seconds if required.any() else np.nan,
+        "unexpected_pause_share": seconds[~allowed].sum() / performance.seconds
+        if not allowed.all()
+        else np.nan,
+    }

@@ -1,0 +1,48 @@
+"""Rates, pauses and rhythm, over everything that was said."""
+
+import numpy as np
+
+from orfkit.pipeline.reading.lexicon import syllable_count
+from orfkit.pipeline.reading.measures.performance import Performance, mean, sd
+
+NAMES = (
+    *("reading_time", "words_per_minute", "syllables_per_second", "phones_per_second", "articulation_rate"),
+    *("pauses", "pauses_per_word", "pause_share", "pause_mean", "pause_sd", "pause_longest", "run_length"),
+    *(
+        "word_gap_mean",
+        "phone_duration_mean",
+        "phone_duration_sd",
+        "phone_duration_longest",
+        "rhythm_variability",
+    ),
+)
+
+
+def measure(performance: Performance) -> dict[str, float]:
+    if not (seconds := performance.seconds):
+        return {}
+    spoken, spans = performance.spoken, performance.spans
+    syllables, pauses = (
+        sum(syllable_count(item.text) for item in spoken),
+        performance.pauses[performance.pauses > 0],
+    )
+    phone = np.maximum(spans[:, 1] - spans[:, 0], 0.01) / performance.phones
+    return {
+        "reading_time": seconds,
+        "words_per_minute": 60 * len(spoken) / seconds,
+        "syllables_per_second": syllables / seconds,
+        "phones_per_second": performance.phones.sum() / seconds,
+        "articulation_rate": syllables / (seconds - pauses.sum()),
+        "pauses": len(pauses),
+        "pauses_per_word": len(pauses) / len(spoken),
+        "pause_share": pauses.sum() / seconds,
+        "pause_mean": mean(pauses),
+        "pause_sd": sd(pauses),
+        "pause_longest": pauses.max() if len(pauses) else np.nan,
+        "run_length": syllables / (len(pauses) + 1),
+        "word_gap_mean": mean(spans[1:, 0] - spans[:-1, 1]),
+        "phone_duration_mean": mean(phone),
+        "phone_duration_sd": sd(phone),
+        "phone_duration_longest": phone.max(),
+        "rhythm_variability": 100 * mean(2 * np.abs(np.diff(phone)) / (phone[1:] + phone[:-1])),
+    }

@@ -1,0 +1,42 @@
+"""How clearly the words came through."""
+
+import numpy as np
+
+from orfkit.pipeline.reading.counting import WORD
+from orfkit.pipeline.reading.lexicon import is_word
+from orfkit.pipeline.reading.measures.performance import Performance, mean, sd
+from orfkit.pipeline.reading.spoken import likeness
+from orfkit.pipeline.reading.viterbi import FIRST_TOKEN
+
+NAMES = (
+    *("word_confidence_mean", "word_confidence_lowest", "letter_match", "dictionary_share"),
+    *("letter_confidence", "letter_entropy", "letter_share", "letter_gap_mean", "letter_gap_sd"),
+)
+
+
+def measure(performance: Performance) -> dict[str, float]:
+    values, letters = dict[str, float](), performance.letters
+    attempts = [
+        s for s, kind in zip(performance.spoken, performance.kinds, strict=True) if kind == WORD and s.form
+    ]
+    if attempts:
+        chances = np.array([item.chance for item in attempts])
+        values |= {"word_confidence_mean": mean(chances), "word_confidence_lowest": chances.min()}
+        values["letter_match"] = mean(np.array([likeness(item.said, item.form) for item in attempts]))
+    if letters is None or not performance.spoken:
+        return values
+    first, last = np.floor((performance.spans[[0, -1], [0, 1]] - letters.start) / letters.shift).astype(int)
+    first = max(0, first)
+    log_probs, best = letters.log_probs[first : last + 1], letters.best[first : last + 1]
+    marked = best >= FIRST_TOKEN
+    gaps = np.diff(np.flatnonzero(marked & (np.diff(best, prepend=-1) != 0))) * letters.shift
+    return values | {
+        "dictionary_share": mean(
+            np.array([is_word(word) for word in letters.spell(first, last).split()], float)
+        ),
+        "letter_confidence": mean(np.exp(log_probs[marked].max(axis=1))),
+        "letter_entropy": mean(-(np.exp(log_probs[marked]) * log_probs[marked]).sum(axis=1)),
+        "letter_share": mean(marked * 1.0),
+        "letter_gap_mean": mean(gaps),
+        "letter_gap_sd": sd(gaps),
+    }

@@ -1,0 +1,27 @@
+"""What is known in writing about a recording."""
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from orfkit.cache.files import checksum, digest
+
+MEASURES_VERSION = 1  # raise it with any change to alignment, counting or measures: caches then read again
+JUDGE_WEIGHTS = Path(__file__).with_name("judge.safetensors")  # made by orfkit.pipeline.rebuild.judge
+
+Timed = tuple[str, float, float]  # a word, its start and its end
+
+
+@dataclass(frozen=True)
+class Script:
+    text: str = ""
+    transcript: str = ""
+    timed: tuple[Timed, ...] = ()
+
+    def key(self, audio_key: str, version: str) -> str:
+        return digest([audio_key, self.text, self.transcript, self.timed, version])
+
+
+@cache
+def reading_version() -> str:
+    return f"{MEASURES_VERSION}-{checksum(JUDGE_WEIGHTS)[:8]}"

@@ -1,0 +1,137 @@
+"""The ways in which a printed word may be said aloud, spelt in a to z and apostrophes."""
+
+import itertools
+import re
+import unicodedata
+
+from anyascii import anyascii
+from num2words import num2words
+
+MAX_FORMS = 8
+ABBREVIATIONS = {
+    "mr": ["mister"],
+    "mrs": ["missus", "misses"],
+    "ms": ["miz", "miss"],
+    "dr": ["doctor", "drive"],
+    "st": ["saint", "street"],
+    "mt": ["mount"],
+    "prof": ["professor"],
+    "jr": ["junior"],
+    "sr": ["senior"],
+    "rd": ["road"],
+    "vs": ["versus"],
+    "etc": ["et cetera"],
+    "ok": ["okay", "o k"],
+    "tv": ["t v", "tee vee"],
+    "km": ["kilometers", "kilometer"],
+    "cm": ["centimeters", "centimeter"],
+    "kg": ["kilograms", "kilogram"],
+}
+SYMBOLS = {"&": ["and"], "%": ["percent", "per cent"], "+": ["plus"], "=": ["equals"], "°": ["degrees"]}
+CURRENCIES = {
+    "$": ("dollar", "cents"),
+    "£": ("pound", "pence"),
+    "€": ("euro", "cents"),
+    "₹": ("rupee", "paise"),
+}
+FRACTIONS = {
+    "1/2": ["one half", "a half", "half"],
+    "1/4": ["one quarter", "a quarter"],
+    "3/4": ["three quarters"],
+}
+ROMAN = "II III IV V VI VII VIII IX X XI XII XIII XIV XV XVI XVII XVIII XIX XX".split()
+LETTER_NAMES = (
+    "ay,bee,see,dee,ee,ef,gee,aitch,eye,jay,kay,el,em,en,oh,pee,cue,are,es,tee,you,vee,double you,ex,why,zee"
+).split(",")
+NUMBER = r"\d+(?:,\d{2,3})*(?:\.\d+)?"
+PIECES = re.compile(
+    rf"(?P<money>[$£€₹]{NUMBER})|(?P<ordinal>\d+)(?:st|nd|rd|th)\b|(?P<clock>\d\d?:\d\d)|(?P<decade>\d+0)'?s\b"
+    rf"|(?P<fraction>\b(?:1/2|1/4|3/4)\b)|(?P<number>{NUMBER})|(?P<word>[a-z]+(?:'[a-z]+)*)|(?P<symbol>[&%+=°])"
+)
+
+
+def spoken_forms(printed: str) -> tuple[str, ...]:
+    """The likeliest first. Empty for bare punctuation."""
+    plain = re.sub(r"^ and ", "", "".join(map(_plain, printed)))
+    bare = re.sub(r"^\W+|\W+$", "", plain)
+    if bare in ROMAN and len(bare) > 1:
+        number = str(ROMAN.index(bare) + 2)
+        return f"the {_words(number, 'ordinal')}", _words(number)
+    if re.fullmatch(r"([A-Za-z]\.)+[A-Za-z]", bare):
+        letters = bare.lower().split(".")
+        return " ".join(LETTER_NAMES[ord(letter) - ord("a")] for letter in letters), " ".join(letters)
+    pieces = [
+        _say(str(match.lastgroup), match[match.lastindex or 0]) for match in PIECES.finditer(plain.lower())
+    ]
+    forms = itertools.islice(itertools.product(*pieces), MAX_FORMS)
+    return tuple(dict.fromkeys(" ".join(form) for form in forms if form))
+
+
+def _plain(character: str) -> str:
+    if character in "´`":
+        return "'"
+    if character in "½¼¾":
+        return f" and {anyascii(character)}"
+    # A picture or a bullet is not read aloud, though anyascii has a name for it.
+    return character if unicodedata.category(character).startswith("S") else anyascii(character)
+
+
+def _say(kind: str, piece: str) -> list[str]:
+    match kind:
+        case "word":
+            return ABBREVIATIONS.get(piece, [piece])
+        case "symbol":
+            return SYMBOLS[piece]
+        case "fraction":
+            return FRACTIONS[piece]
+        case "ordinal":
+            return [_words(piece, "ordinal")]
+        case "decade":
+            return [re.sub("y$", "ie", _number(piece)[0]) + "s"]
+        case "clock":
+            hours, minutes = piece.split(":")
+            ends = (
+                ["o'clock", ""] if minutes == "00" else [("oh " if minutes < "10" else "") + _words(minutes)]
+            )
+            return [f"{_words(hours)} {end}".strip() for end in ends]
+        case "money":
+            (unit, small), (whole, _, part) = CURRENCIES[piece[0]], piece[1:].partition(".")
+            amounts = [f"{amount} {unit}{'' if whole == '1' else 's'}" for amount in _cardinal(whole)]
+            if not part.strip("0"):
+                return [*amounts, _words(whole)]  # as in "$5 million"
+            change = _words(part.ljust(2, "0"))
+            joined = [
+                f"{amounts[0]} and {change} {small}",
+                f"{amounts[0]} {change}",
+                f"{_words(whole)} {change}",
+            ]
+            return [f"{change} {small}", *joined] if whole == "0" else joined
+    return _number(piece)
+
+
+def _number(piece: str) -> list[str]:
+    whole, _, decimals = piece.partition(".")
+    if decimals:
+        return [f"{form} point {_digits(decimals)}" for form in _cardinal(whole)]
+    if len(whole) > 1 and whole.startswith("0"):
+        return [_digits(whole), _digits(whole).replace("zero", "oh")]
+    if not whole.isdigit():
+        return _cardinal(whole)
+    year = [_words(whole, "year")] if len(whole) == 4 and 1100 <= int(whole) < 2100 else []
+    date = [_words(whole, "ordinal")] if len(whole) < 3 and 0 < int(whole) <= 31 else []
+    return year + _cardinal(whole) + date
+
+
+def _cardinal(digits: str) -> list[str]:
+    full = _words(digits)
+    return list(dict.fromkeys([full.replace(" and ", " "), full, re.sub("^one (?=[htm])", "a ", full)]))
+
+
+def _digits(digits: str) -> str:
+    return " ".join(_words(digit) for digit in digits if digit.isdigit())
+
+
+def _words(digits: str, kind: str = "cardinal") -> str:
+    if len(digits) > 20:
+        return _digits(digits)
+    return " ".join(re.findall("[a-z]+", num2words(int(digits.replace(",", "")), to=kind)))

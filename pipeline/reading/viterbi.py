@@ -1,0 +1,140 @@
+"""The best path of a reader through a text, who may skip, go back, say other things and stop early.
+
+The graph is a row of gaps with a word between each two. A word is a chain of tokens with optional blanks
+between them, or several chains if it can be said in several ways. A gap takes silence and stray speech, and
+leads into any word: the next for nothing, another at a cost. The path starts in the first gap and ends in any.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from orfkit.cache.records import Floats
+
+GAP, BLANK, FIRST_TOKEN = 0, 1, 2  # columns of the scores
+BEHIND, AHEAD = 60, 120  # words searched round the best so far, which keeps time and memory linear
+BLOCK = 200  # steps between moves of that window
+LINGER = 0.005  # a step in the first gap: of two equal beginnings, the earlier is likelier the teacher's
+NEVER = -1e30
+
+
+@dataclass(frozen=True)
+class Jumps:
+    """Costs, in the units of the scores."""
+
+    skip: float = 5.0
+    skip_each: float = 0.7
+    back: float = 4.0
+    back_each: float = 0.5
+
+
+class Visit(NamedTuple):
+    word: int
+    form: int
+    first: int  # steps
+    last: int
+
+
+def best_path(
+    scores: Floats, words: Sequence[Sequence[Sequence[int]]], jumps: Jumps, optional: int = 0
+) -> list[Visit]:
+    """The words gone through, in time order. The first `optional` may be passed over for nothing.
+
+    `scores` is (steps, columns), and `words` has the columns of each way of saying each word.
+    """
+    graph = _Graph(words, jumps)
+    state = np.full(len(graph.column), NEVER, np.float32)
+    state[graph.gaps[: optional + 1]] = 0
+    history: list[tuple[_Window, Floats]] = []
+    for start in range(0, len(scores), BLOCK):
+        centre = int(np.searchsorted(graph.gaps, state.argmax()))
+        window = _Window(graph, max(0, centre - BEHIND), min(len(words), centre + AHEAD))
+        block = window.advance(state[window.states] - state.max(), scores[start : start + BLOCK])
+        state.fill(NEVER)
+        state[window.states] = block[-1]
+        history.append((window, block))
+
+    endings = np.concatenate([graph.gaps, graph.lasts])
+    at, step, last, visits = int(endings[state[endings].argmax()]), len(scores), len(scores) - 1, []
+    for window, block in reversed(history):
+        for before in block[-2::-1]:
+            step -= 1
+            came = window.came_from(at, before)
+            if graph.column[at] == GAP:
+                last = step - 1
+            elif graph.column[came] == GAP:
+                chain = graph.chain_at[at]
+                visits.append(Visit(int(graph.word[chain]), int(graph.form[chain]), step, last))
+            at = came
+    return visits[::-1]
+
+
+class _Graph:
+    def __init__(self, words: Sequence[Sequence[Sequence[int]]], jumps: Jumps) -> None:
+        column, gaps, chains = [GAP], [0], []
+        for word, forms in enumerate(words):
+            for form, tokens in enumerate(forms):
+                chains.append((word, form, len(column), len(column) + 2 * len(tokens) - 2))
+                column += [state for token in tokens for state in (token, BLANK)][:-1]
+            gaps.append(len(column))
+            column.append(GAP)
+        self.jumps, self.column, self.gaps = jumps, np.array(column), np.array(gaps)
+        self.word, self.form, self.firsts, self.lasts = np.array(chains).T
+        self.chain_at = {first: chain for chain, first in enumerate(self.firsts.tolist())}
+        # A token may follow the one before with no blank between, unless they are the same.
+        hops = (self.column >= FIRST_TOKEN) & (self.column != np.roll(self.column, 2))
+        hops[self.firsts] = False
+        self.hop = np.where(hops, 0, NEVER).astype(np.float32)
+
+
+class _Window:
+    """The part of a graph from the gap before word `low` to the gap before word `high`."""
+
+    def __init__(self, graph: _Graph, low: int, high: int) -> None:
+        self.graph, self.low, self.offset = graph, low, int(graph.gaps[low])
+        self.states = slice(self.offset, graph.gaps[high] + 1)
+        chains = (graph.word >= low) & (graph.word < high)
+        self.word = graph.word[chains] - low
+        self.gaps = graph.gaps[low : high + 1] - self.offset
+        self.firsts, self.lasts = graph.firsts[chains] - self.offset, graph.lasts[chains] - self.offset
+
+    def advance(self, state: Floats, scores: Floats) -> Floats:
+        """(steps + 1, states): the best score of each state before and after each step."""
+        jumps, gaps, firsts, lasts, word = self.graph.jumps, self.gaps, self.firsts, self.lasts, self.word
+        block = np.concatenate([state[None], scores[:, self.graph.column[self.states]]], dtype=np.float32)
+        block[1:, 0] += LINGER * (self.low == 0)
+        place, hop = np.arange(len(gaps), dtype=np.float32), self.graph.hop[self.states][2:]
+        ahead, behind = jumps.skip_each * place, jumps.back_each * place
+        skip, back = ahead + jumps.skip, behind - jumps.back
+        first_forms, best = word.searchsorted(np.arange(len(gaps) - 1)), state.copy()
+        for before, after in pairwise(block):
+            waiting = before[gaps]
+            entry = np.maximum(waiting, np.maximum.accumulate(waiting + ahead) - skip)
+            np.maximum(entry, np.maximum.accumulate((waiting - behind)[::-1])[::-1] + back, out=entry)
+            np.maximum(before[1:], before[:-1], out=best[1:])
+            np.maximum(best[2:], before[:-2] + hop, out=best[2:])
+            best[firsts] = np.maximum(before[firsts], entry[word])
+            np.maximum(waiting[1:], np.maximum.reduceat(before[lasts], first_forms), out=waiting[1:])
+            best[gaps] = waiting
+            after += best
+        return block
+
+    def came_from(self, at: int, before: Floats) -> int:
+        """The state that the best path into `at` was in, given the scores a step earlier."""
+        graph, here = self.graph, at - self.offset
+        if at in graph.chain_at:
+            distance = graph.word[graph.chain_at[at]] - self.low - np.arange(len(self.gaps))
+            jumps = graph.jumps
+            cost = np.where(
+                distance > 0, jumps.skip + jumps.skip_each * distance, jumps.back - jumps.back_each * distance
+            )
+            entries = before[self.gaps] - cost * (distance != 0)
+            return at if before[here] >= entries.max() else int(self.gaps[entries.argmax()]) + self.offset
+        if graph.column[at] == GAP:
+            sources = [here, *self.lasts[self.word == self.gaps.searchsorted(here) - 1]]
+        else:
+            sources = [here, here - 1, here - 2] if graph.hop[at] == 0 else [here, here - 1]
+        return int(max(sources, key=before.__getitem__)) + self.offset
