@@ -111,6 +111,7 @@ class CacheWriter:
         self.index.shards[f"{path.parent.name}/{path.name}"] = ShardEntry(path.stat().st_size, keys, layers)
         if path.parent.name == READINGS:
             problems = zip(keys, shard.read("problem").tolist(), strict=True)
-            self.index.problems.update((key, problem) for key, problem in problems if problem)
+            merged = self.index.problems | dict(problems)
+            self.index.problems = {key: problem for key, problem in merged.items() if problem}
         if path.parent.name == FEATURES:
             self.index.seconds.update(zip(keys, shard.read("times")[:, 0].tolist(), strict=True))

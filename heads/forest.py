@@ -14,7 +14,7 @@ from orfkit.heads.head import Head, Options, State
 from orfkit.heads.plots import features_plot
 from orfkit.heads.study import Labels
 
-TREES, SELECTION_TREES = 60, 16  # for each inner fold
+TREES, SELECTION_TREES = 60, 20  # for each inner fold
 TREE = {"max_features": 0.33, "min_samples_leaf": 3, "max_samples": 0.6}
 ELIMINATED, FEWEST = 0.14, 12  # the share of features dropped at each step, and the fewest kept
 

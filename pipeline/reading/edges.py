@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from itertools import pairwise, takewhile
+from typing import NamedTuple
 
 import numpy as np
 
 from orfkit.cache import Contour
 from orfkit.pipeline.reading.alignment import pair_substitutions, take_as
-from orfkit.pipeline.reading.lexicon import is_word
+from orfkit.pipeline.reading.lexicon import FUNCTION_WORDS, is_word
 from orfkit.pipeline.reading.passage import Word
 from orfkit.pipeline.reading.spoken import EXTRA, Spoken, likeness, stretches
 
@@ -19,6 +20,8 @@ STOPS = frozenset("stop okay ok thank thanks".split())
 CUES = STOPS | frozenset(
     "begin start ready go please read reading try word passage done finished next good great excellent fine".split()
 )
+COMMON_SHORT = FUNCTION_WORDS | {"go", "no", "up", "oh", "hi"}
+RECOGNISED = 8  # right words
 BELIEVED_RUN = 3  # right words in a row, which chance seldom gives
 # Shares of a stretch's letters that the passage explains. Below the first it is talk if it is plain English;
 # below the second, if it also has a cue or another voice.
@@ -26,12 +29,20 @@ UNEXPLAINED, DOUBTFUL = 0.33, 0.6
 OTHER_TEXT = 0.42  # of a whole reading: between what chance explains, and what a heavy accent leaves
 
 
+class _Reader(NamedTuple):
+    voice: float  # median pitch in semitones
+    recognised: bool
+
+
 def within_reading(spoken: list[Spoken], words: Sequence[Word], pitch: Contour) -> list[Spoken]:
     """From the first word attempted to the last, without other people's talk at either end."""
     _doubt_jumps(spoken)
-    voice, turns = _voice([item for item in spoken if item.right], pitch), _turns(spoken)
+    right, cues = [item for item in spoken if item.right], _cues(words)
+    # Without a fair stretch of good reading to set it against, what the passage does not explain may be hers.
+    reader = _Reader(_voice(right, pitch), len(right) >= RECOGNISED)
+    turns = _turns(spoken, STOPS & cues)
     talk = [
-        _is_talk(turn, voice, pitch) or _quotes_opening(turn, turns[i + 1 : i + 3])
+        _is_talk(turn, reader, cues, pitch) or _quotes_opening(turn, turns[i + 1 : i + 3])
         for i, turn in enumerate(turns)
     ]
     read = [i for i, turn in enumerate(turns) if not talk[i] and any(item.right for item in turn)]
@@ -55,8 +66,8 @@ def within_reading(spoken: list[Spoken], words: Sequence[Word], pitch: Contour) 
     spoken = [item for turn in (*lead, *turns[first:last], *tail) for item in turn]
     pair_substitutions(spoken, words)
     indices = [item.index for item in spoken if item.index != EXTRA] or [EXTRA]
-    _take_in_turn(lead[::-1], range(min(indices) - 1, -1, -1), words)
-    _take_in_turn(tail, range(max(indices) + 1, len(words)), words)
+    _take_in_turn([item for turn in lead for item in turn][::-1], range(min(indices) - 1, -1, -1), words)
+    _take_in_turn([item for turn in tail for item in turn], range(max(indices) + 1, len(words)), words)
     places = [place for place, item in enumerate(spoken) if item.index != EXTRA]
     return spoken[places[0] : places[-1] + 1] if places else []
 
@@ -73,11 +84,11 @@ def is_another_passage(spoken: Sequence[Spoken], words: Sequence[Word]) -> bool:
     flowing = (
         len(heard) >= 2 * len(turns) or 60 * len(heard) / (spoken[-1].end - spoken[0].start) >= SLOWEST_FLOW
     )
-    plain = sum(map(is_word, heard)) / len(heard)
+    plain = _plain(heard)
     explained = _explained([item for turn in turns for item in turn])
     # A single sentence is little to go on, so it must be clearer.
     clear = (
-        plain >= 0.55 and explained < OTHER_TEXT if len(heard) >= 20 else plain >= 0.9 and explained < 0.25
+        plain >= 0.45 and explained < OTHER_TEXT if len(heard) >= 20 else plain >= 0.9 and explained < 0.25
     )
     return flowing and clear and in_runs < 0.15 * len(heard)
 
@@ -88,13 +99,13 @@ def _is_prompt(turn: Sequence[Spoken]) -> bool:
     return 12 * sum(word in CUES for word in heard) >= len(heard)
 
 
-def _turns(spoken: Sequence[Spoken]) -> list[list[Spoken]]:
+def _turns(spoken: Sequence[Spoken], stops: frozenset[str]) -> list[list[Spoken]]:
     """Stretches between silences. A teacher's "stop" also starts one, since it does not wait for a silence."""
     steady = max((i + 2 for i, (a, b) in enumerate(pairwise(spoken)) if a.right and b.right), default=0)
-    stops = (
-        i for i in range(steady, len(spoken)) if not spoken[i].right and STOPS & set(spoken[i].said.split())
+    cuts = (
+        i for i in range(steady, len(spoken)) if not spoken[i].right and stops & set(spoken[i].said.split())
     )
-    cut = next(stops, 0)
+    cut = next(cuts, 0)
     return stretches(spoken[:cut], TURN) + stretches(spoken[cut:], TURN)
 
 
@@ -111,10 +122,9 @@ def _is_stray(turn: Sequence[Spoken], gap: float) -> bool:
     return gap > APART and _explained(turn) < UNEXPLAINED
 
 
-def _take_in_turn(turns: Sequence[Sequence[Spoken]], indices: range, words: Sequence[Word]) -> None:
-    """Take each of `turns` beyond the last that holds an attempt as a try at the next of `indices`."""
-    unmatched = list(takewhile(lambda turn: all(item.index == EXTRA for item in turn), turns[::-1]))[::-1]
-    sounds = (max(turn, key=lambda item: len(item.said)) for turn in unmatched)
+def _take_in_turn(spoken: Sequence[Spoken], indices: range, words: Sequence[Word]) -> None:
+    """Take each sound after the last attempt in `spoken` as a try at the next of `indices`."""
+    sounds = list(takewhile(lambda item: item.index == EXTRA, spoken[::-1]))[::-1]
     for item, index in zip((sound for sound in sounds if len(sound.said) > 1), indices, strict=False):
         take_as(item, index, words[index])
 
@@ -148,13 +158,22 @@ def _runs(attempts: Sequence[Spoken], leap: int = 1) -> list[list[Spoken]]:
     return [list(attempts[a:b]) for a, b in pairwise([0, *cuts, len(attempts)]) if attempts]
 
 
-def _is_talk(turn: Sequence[Spoken], voice: float, pitch: Contour) -> bool:
+def _is_talk(turn: Sequence[Spoken], reader: _Reader, cues: frozenset[str], pitch: Contour) -> bool:
     heard, explained = _heard(turn), _explained(turn)
     if explained >= DOUBTFUL:
         return False
-    if CUES & set(heard) or abs(_voice(turn, pitch) - voice) > OTHER_VOICE:
+    if cues & set(heard) or abs(_voice(turn, pitch) - reader.voice) > OTHER_VOICE:
         return True
-    return explained < UNEXPLAINED and len(heard) > 1 and sum(map(is_word, heard)) >= 0.75 * len(heard)
+    return reader.recognised and explained < UNEXPLAINED and len(heard) > 1 and _plain(heard) >= 0.75
+
+
+def _cues(words: Sequence[Word]) -> frozenset[str]:
+    return CUES - {form for word in words for form in word.forms}
+
+
+def _plain(heard: Sequence[str]) -> float:
+    """The share that is English. The dictionary has an entry for nearly any two letters, so those must be common."""
+    return sum(is_word(word) if len(word) > 2 else word in COMMON_SHORT for word in heard) / len(heard)
 
 
 def _explained(spoken: Sequence[Spoken]) -> float:

@@ -38,8 +38,9 @@ class Judge:
 
     def __call__(self, letters: Letters, spoken: Sequence[Spoken]) -> None:
         if attempts := [item for item in spoken if item.index != EXTRA]:
-            for item, chance in zip(attempts, self.chances(matrix(evidence(letters, spoken))), strict=True):
-                item.chance = float(chance)
+            values = evidence(letters, spoken)
+            for item, chance, fit in zip(attempts, self.chances(matrix(values)), values["fit"], strict=True):
+                item.chance, item.shortfall = float(chance), float(np.expm1(fit))
                 item.right = item.chance >= self.weights["threshold"][0] or sounds_the_same(
                     item.said, item.form
                 )

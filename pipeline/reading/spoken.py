@@ -19,6 +19,7 @@ class Spoken:
     form: str = ""  # the way of saying that word which fits best
     right: bool = False
     chance: float = float("nan")  # that it is right, by the judge
+    shortfall: float = float("nan")  # nats a letter by which the word fits worse than the best guess
     first: int = 0  # frames of the recogniser
     last: int = 0
 

@@ -13,6 +13,7 @@ from rapidfuzz.distance import Levenshtein
 
 from orfkit import pipeline
 from orfkit.cache import FeatureCache
+from orfkit.cache.index import INDEX_NAME
 from orfkit.cache.records import SAMPLE_RATE
 from orfkit.pipeline import audio
 from orfkit.pipeline.encoder.checkpoint import BASE_MODEL
@@ -89,7 +90,11 @@ def extract_passages(passages: Sequence[Rated], folder: Path) -> FeatureCache:
             with wave.open(str(path), "wb") as file:
                 file.setparams((1, 2, SAMPLE_RATE, 0, "NONE", ""))
                 file.writeframes((samples * 32767).astype("<i2").tobytes())
-    pipeline.extract(folder / "audio", cache=folder / "cache", model=BASE_MODEL, frames="none", egemaps=False)
+    # A whole cache is left as it is: after each new judge, `extract` would encode it again for word vectors.
+    if not (folder / "cache" / INDEX_NAME).exists() or len(FeatureCache(folder / "cache")) < len(passages):
+        pipeline.extract(
+            folder / "audio", cache=folder / "cache", model=BASE_MODEL, frames="none", egemaps=False
+        )
     return FeatureCache(folder / "cache")
 
 

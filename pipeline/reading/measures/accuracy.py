@@ -6,9 +6,9 @@ from orfkit.pipeline.reading import counting
 from orfkit.pipeline.reading.measures.performance import Performance, ratio
 
 NAMES = (
-    *("wcpm", "percent_correct", "percent_miscue", "words_attempted", "words_correct", "misread", "omitted"),
-    *("hesitations", "self_corrections", "repetitions", "insertions", "not_reached"),
-)
+    "wcpm percent_correct percent_miscue words_attempted words_correct misread omitted hesitations "
+    "self_corrections repetitions insertions not_reached"
+).split()
 FIRST_LINE = 10  # words
 
 

@@ -6,15 +6,9 @@ from orfkit.pipeline.reading.measures.performance import Performance, ratio
 from orfkit.pipeline.reading.passage import NO_BREAK, REQUIRED_BREAK
 
 NAMES = (
-    *("break_true_negatives", "break_false_positives", "break_false_positive_rate", "break_precision"),
-    *(
-        "break_recall",
-        "break_accuracy",
-        "break_accuracy_lenient",
-        "expected_pause_share",
-        "unexpected_pause_share",
-    ),
-)
+    "break_true_negatives break_false_positives break_false_positive_rate break_precision break_recall "
+    "break_accuracy break_accuracy_lenient expected_pause_share unexpected_pause_share"
+).split()
 
 
 def measure(performance: Performance) -> dict[str, float]:

@@ -2,20 +2,16 @@
 
 import numpy as np
 
-from orfkit.pipeline.reading.lexicon import syllable_count
+from orfkit.pipeline.reading.counting import NOT_REACHED
+from orfkit.pipeline.reading.lexicon import phone_count, syllable_count
 from orfkit.pipeline.reading.measures.performance import Performance, mean, sd
 
 NAMES = (
-    *("reading_time", "words_per_minute", "syllables_per_second", "phones_per_second", "articulation_rate"),
-    *("pauses", "pauses_per_word", "pause_share", "pause_mean", "pause_sd", "pause_longest", "run_length"),
-    *(
-        "word_gap_mean",
-        "phone_duration_mean",
-        "phone_duration_sd",
-        "phone_duration_longest",
-        "rhythm_variability",
-    ),
-)
+    "reading_time words_per_minute syllables_per_second phones_per_second articulation_rate "
+    "passage_phones passage_phones_per_second pauses pause_time pauses_per_word pause_share pause_mean "
+    "pause_sd pause_longest run_length word_gap_mean phone_duration_mean phone_duration_sd "
+    "phone_duration_longest rhythm_variability"
+).split()
 
 
 def measure(performance: Performance) -> dict[str, float]:
@@ -27,13 +23,20 @@ def measure(performance: Performance) -> dict[str, float]:
         performance.pauses[performance.pauses > 0],
     )
     phone = np.maximum(spans[:, 1] - spans[:, 0], 0.01) / performance.phones
+    words = zip(performance.words, performance.verdicts, strict=True)
+    covered = (
+        sum(phone_count(word.forms[0]) for word, verdict in words if verdict.status != NOT_REACHED) or np.nan
+    )
     return {
+        "passage_phones": covered,
+        "passage_phones_per_second": covered / seconds,
         "reading_time": seconds,
         "words_per_minute": 60 * len(spoken) / seconds,
         "syllables_per_second": syllables / seconds,
         "phones_per_second": performance.phones.sum() / seconds,
         "articulation_rate": syllables / (seconds - pauses.sum()),
         "pauses": len(pauses),
+        "pause_time": pauses.sum(),
         "pauses_per_word": len(pauses) / len(spoken),
         "pause_share": pauses.sum() / seconds,
         "pause_mean": mean(pauses),

@@ -9,9 +9,11 @@ from orfkit.pipeline.reading.spoken import likeness
 from orfkit.pipeline.reading.viterbi import FIRST_TOKEN
 
 NAMES = (
-    *("word_confidence_mean", "word_confidence_lowest", "letter_match", "dictionary_share"),
-    *("letter_confidence", "letter_entropy", "letter_share", "letter_gap_mean", "letter_gap_sd"),
-)
+    "word_confidence_mean word_confidence_lowest letter_match dictionary_share letter_confidence "
+    "letter_entropy letter_share letter_gap_mean letter_gap_sd letter_gap_longest letter_delay "
+    "entropy_per_phone letter_shortfall"
+).split()
+PROMPT = 0.3  # seconds from one letter to the next
 
 
 def measure(performance: Performance) -> dict[str, float]:
@@ -30,12 +32,18 @@ def measure(performance: Performance) -> dict[str, float]:
     log_probs, best = letters.log_probs[first : last + 1], letters.best[first : last + 1]
     marked = best >= FIRST_TOKEN
     gaps = np.diff(np.flatnonzero(marked & (np.diff(best, prepend=-1) != 0))) * letters.shift
+    entropy = -(np.exp(log_probs) * log_probs).sum(axis=1)
+    if attempts:
+        values["letter_shortfall"] = mean(np.array([item.shortfall for item in attempts]))
     return values | {
+        "letter_gap_longest": gaps.max() if len(gaps) else np.nan,
+        "letter_delay": np.maximum(gaps - PROMPT, 0).sum(),
+        "entropy_per_phone": entropy.sum() / performance.phones.sum(),
         "dictionary_share": mean(
             np.array([is_word(word) for word in letters.spell(first, last).split()], float)
         ),
         "letter_confidence": mean(np.exp(log_probs[marked].max(axis=1))),
-        "letter_entropy": mean(-(np.exp(log_probs[marked]) * log_probs[marked]).sum(axis=1)),
+        "letter_entropy": mean(entropy[marked]),
         "letter_share": mean(marked * 1.0),
         "letter_gap_mean": mean(gaps),
         "letter_gap_sd": sd(gaps),
