@@ -39,7 +39,7 @@ class Aligned(Vanilla):
 def check_words(cache: FeatureCache) -> None:
     if cache.measures["reading_time"].isna().all():
         raise OrfkitError(
-            f"{cache.path}: has no word times, since {cache.model.name} has no English CTC head. Add a "
+            f"{cache.path}: has no word times: {cache.model.name} has no English CTC head, or heard no word. Add a "
             "`words` column, or extract into a new cache with --aligner facebook/wav2vec2-base-960h."
         )
     for id in cache.ids:

@@ -130,8 +130,8 @@ def test_a_name_like_a_formula_stays_text(rated):
 def test_a_sweep_covers_every_layer_and_recommends_by_validation(rated):
     result = pipeline.sweep()
     table = pd.read_csv(result.path / "sweep.csv", keep_default_na=False)
-    assert table["layer"].tolist() == ["1", "2", "mean", "gaussian", "learned", "gaussian", ""]
-    assert table["head"].tolist() == ["vanilla"] * 5 + ["aligned", "forest"]
+    assert table["layer"].tolist() == ["1", "2", "mean", "gaussian", "learned", ""]
+    assert table["head"].tolist() == ["vanilla"] * 5 + ["forest"]  # a random model hears no words to align
     assert table.index[table["recommended"]].tolist() == [result.table["val_ccc"][:5].idxmax()]
     assert result.table["test_ccc"][1] == pipeline.train(layer=2).evaluation.test["ccc"]
     for number, fold in enumerate(result.chosen.folds):

@@ -133,7 +133,7 @@ def test_models_and_settings_never_mix(manifest, tmp_path):
 
 def test_frames_can_be_added_later_left_behind_and_brought_back(tiny, tmp_path):
     pipeline.extract(write_corpus(tmp_path), model=tiny, frames="none", precision="exact", egemaps=False)
-    features = shards()
+    features = shards("features")
     with pytest.raises(OrfkitError, match="--frames 2"):
         FeatureCache().frames("0000", 2)
     assert "layers 2" in str(pipeline.extract(frames="2"))
@@ -150,7 +150,7 @@ def test_frames_can_be_added_later_left_behind_and_brought_back(tiny, tmp_path):
 
 
 def test_a_refusal_for_space_sizes_each_choice_of_frames(manifest):
-    task = Task(AudioFile("", "", "", "", ""), 1e12, True, (0, 1, 2))
+    task = Task(AudioFile("", "", "", "", ""), 1e12, True, (0, 1, 2), {})
     with pytest.raises(OrfkitError, match=r"(?s)free.*--frames all: \d.*--frames 1 .*--frames none: \d"):
         check_disk(Path("work/cache"), FeatureCache().index, [task])
 

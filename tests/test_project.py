@@ -56,6 +56,10 @@ def test_the_owners_three_commands_run_on_24_layers_after_the_demo(sample_cache,
     assert all(
         f"work/demo/{name}" in output.split("The demo wrote")[1] for name in ("train", "sweep", "probe")
     )
+    assert [row["head"] for row in read_rows("work/demo/sweep/sweep.csv")] == ["vanilla"] * 15 + [
+        "aligned",
+        "forest",
+    ]
     assert "taking the bundled sample" in make("extract", f"MODEL={checkpoints['pre-norm']}")
     assert "24 layers" in make("train", "LAYER=17")
     make("probe")
