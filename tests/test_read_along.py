@@ -62,7 +62,7 @@ def test_silence_other_speech_a_skipped_line_and_the_wrong_passage(base_model):
 def test_a_word_vector_is_the_mean_over_the_word_and_the_pause_after_it(sample_cache):
     cache, id = FeatureCache(sample_cache), "reader01-kite"
     frames, spoken, grid = cache.frames(id, 7), cache.spoken(id), cache.times.loc[id]
-    times = grid["frame_start"] + grid["frame_shift"] * np.arange(len(frames))
+    times = grid["frame_start"] + grid["frame_shift"] * np.arange(len(frames)) + 1e-9
     edges = [*spoken["start"], spoken["end"].iloc[-1]]
     expected = [frames[(times >= edges[i]) & (times < edges[i + 1])].mean(0) for i in range(len(spoken))]
     np.testing.assert_allclose(cache.word_vectors(id, 7), expected, atol=2e-3)

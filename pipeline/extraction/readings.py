@@ -32,9 +32,10 @@ def with_vectors(
     for layer in layers:
         count = len(layer.values)
         for key, reading in readings.items():
-            edges = np.ceil(
-                (np.append(reading.spoken["start"], reading.spoken["end"][-1:]) - start) / shift
-            ).astype(int)
+            times = np.append(reading.spoken["start"], reading.spoken["end"][-1:])
+            edges = np.ceil((times - start) / shift - 1e-6).astype(
+                int
+            )  # a word often starts right on a centre
             firsts = edges[:-1].clip(0, count - 1)
             spans = zip(firsts, edges[1:].clip(firsts + 1, count), strict=True)
             means = np.array(
