@@ -8,9 +8,13 @@ from typing import NamedTuple
 
 from orfkit.cache.errors import OrfkitError
 from orfkit.cache.files import publish, temporary_file
-from orfkit.cache.records import FEATURES, FORMAT_VERSION, FRAMES, READINGS, Model, Settings
+from orfkit.cache.records import COPIES, FEATURES, FORMAT_VERSION, FRAMES, READINGS, Model, Settings
 
 INDEX_NAME = "index.json"
+
+
+def copy_key(audio_key: str, number: int) -> str:
+    return f"{audio_key}-{number}"
 
 
 class AudioFile(NamedTuple):
@@ -35,6 +39,7 @@ class Index:
     settings: Settings
     frames: list[int]  # the layers whose frames `extract` was last asked to store
     aligner: str = ""  # the name of `settings.aligner`
+    copies: int = 0  # augmented copies of each recording that training uses
     source: str = ""  # the manifest, folder or audio file last extracted
     table: dict[str, list[str]] = field(default_factory=dict)  # its columns, as text
     keys: dict[str, str] = field(default_factory=dict)  # id → audio key
@@ -63,6 +68,10 @@ class Index:
         """Reading key → shard and row. One with word vectors supersedes one without."""
         names = [name for name in self.shards if name.startswith(READINGS)]
         return self._places(sorted(names, key=lambda name: bool(self.shards[name].layers)))
+
+    def locate_copies(self) -> dict[str, tuple[str, int]]:
+        """`copy_key` → shard and row."""
+        return self._places(name for name in self.shards if name.startswith(COPIES))
 
     def _places(self, shards: Iterable[str]) -> dict[str, tuple[str, int]]:
         return {key: (name, row) for name in shards for row, key in enumerate(self.shards[name].keys)}

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from orfkit.cache.errors import OrfkitError
-from orfkit.cache.index import Index
+from orfkit.cache.index import Index, copy_key
 from orfkit.cache.records import Contour, Floats
 from orfkit.cache.shards import Shard
 
@@ -30,6 +30,7 @@ class FeatureCache:
         folder = self.path.absolute()
         self._places = self.index.locate()
         self._reading_places = self.index.locate_readings()
+        self._copy_places = self.index.locate_copies()
         self._frame_places = cache(partial(self.index.locate_frames, folder))
         # Keyed by process too: a handle inherited across a fork can return wrong data.
         self._open = lru_cache(maxsize=OPEN_SHARDS)(lambda name, process: Shard(folder / name))
@@ -74,6 +75,11 @@ class FeatureCache:
                 "checkpoint with a CTC head, and `egemaps` a cache made without --no-egemaps."
             )
         return shard.contour(name, row)
+
+    def descriptors(self, id: str, copy: int = 0) -> Contour:
+        """The eGeMAPS descriptors of an augmented copy, from 1, or of the original if there is no such copy."""
+        place = self._copy_places.get(copy_key(self.index.keys.get(id, ""), copy))
+        return self._shard(place[0]).contour("egemaps", place[1]) if place else self.contour(id, "egemaps")
 
     @cached_property
     def times(self) -> "pd.DataFrame":

@@ -11,7 +11,8 @@ Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 
 FORMAT_VERSION = 1
-FEATURES, FRAMES, READINGS = KINDS = ("features", "frames", "readings")  # of shard, each in its folder
+# The kinds of shard, each in a folder of that name.
+FEATURES, FRAMES, READINGS, COPIES = KINDS = ("features", "frames", "readings", "copies")
 SAMPLE_RATE = 16_000  # Hz
 
 

@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 from orfkit.cache.errors import OrfkitError
 from orfkit.cache.files import checksum, publish, temporary_file
 from orfkit.cache.records import (
+    COPIES,
     FEATURES,
     FORMAT_VERSION,
     FRAMES,
@@ -48,13 +49,22 @@ def write_features(cache: Path, made_with: Mapping[str, Any], recordings: Mappin
         if names := list(rows[0].functionals):
             values = np.array([list(row.functionals.values()) for row in rows], np.float32)
             _put(file, "functionals", values, names=names)
-        for name, first in rows[0].contours.items():
-            contours = [row.contours[name] for row in rows]
-            joined = np.concatenate([contour.values for contour in contours])
-            _put(file, f"contours/{name}/values", joined, names=first.names, shift=first.shift)
-            _put(file, f"contours/{name}/offsets", np.cumsum([0, *(len(c.values) for c in contours)]))
-            _put(file, f"contours/{name}/start", [contour.start for contour in contours])
+        for name in rows[0].contours:
+            _put_contours(file, name, [row.contours[name] for row in rows])
     return _store(cache / FEATURES, content)
+
+
+def write_copies(cache: Path, made_with: Mapping[str, Any], descriptors: Mapping[str, Contour]) -> Path:
+    with _creating(made_with, list(descriptors)) as (file, content):
+        _put_contours(file, "egemaps", list(descriptors.values()))
+    return _store(cache / COPIES, content)
+
+
+def _put_contours(file: h5py.File, name: str, contours: Sequence[Contour]) -> None:
+    joined = np.concatenate([contour.values for contour in contours])
+    _put(file, f"contours/{name}/values", joined, names=contours[0].names, shift=contours[0].shift)
+    _put(file, f"contours/{name}/offsets", np.cumsum([0, *(len(contour.values) for contour in contours)]))
+    _put(file, f"contours/{name}/start", [contour.start for contour in contours])
 
 
 def write_frames(

@@ -11,7 +11,7 @@ from orfkit.cache import shards
 from orfkit.cache.errors import OrfkitError
 from orfkit.cache.files import TEMPORARY
 from orfkit.cache.index import Index, ShardEntry
-from orfkit.cache.records import FEATURES, FRAMES, KINDS, READINGS, Features, Frames, Reading
+from orfkit.cache.records import FEATURES, FRAMES, KINDS, READINGS, Contour, Features, Frames, Reading
 
 SHARD_BYTES = 128 << 20
 SHARD_SECONDS = 30  # about the most work that a crash can cost
@@ -43,6 +43,7 @@ class CacheWriter:
         self._features: dict[str, Features] = {}
         self._frames: dict[tuple[int, ...], dict[str, Mapping[int, Frames]]] = {}
         self._readings: dict[bool, dict[str, tuple[str, Reading]]] = {}
+        self._copies: dict[str, Contour] = {}
         self._bytes, self._flushed = 0, time.monotonic()
         self._reconcile()
 
@@ -63,6 +64,14 @@ class CacheWriter:
         if frames:
             self._frames.setdefault(tuple(frames), {})[key] = frames
             self._bytes += sum(layer.values.nbytes for layer in frames.values())
+        self._flush_if_due()
+
+    def add_copies(self, descriptors: Mapping[str, Contour]) -> None:
+        self._copies |= descriptors
+        self._bytes += sum(contour.values.nbytes for contour in descriptors.values())
+        self._flush_if_due()
+
+    def _flush_if_due(self) -> None:
         if self._bytes >= SHARD_BYTES or time.monotonic() - self._flushed >= SHARD_SECONDS:
             self.flush()
 
@@ -71,11 +80,14 @@ class CacheWriter:
         features, self._features = self._features, {}
         frames, self._frames = self._frames, {}
         readings, self._readings = self._readings, {}
+        copies, self._copies = self._copies, {}
         self._bytes, self._flushed = 0, time.monotonic()
         for recordings in frames.values():
             self._enter(shards.write_frames(self.folder, self._recipe, recordings))
         for group in readings.values():
             self._enter(shards.write_readings(self.folder, self._recipe, group))
+        if copies:
+            self._enter(shards.write_copies(self.folder, self._recipe, copies))
         if features:  # last, since they are what makes a recording usable
             self._enter(shards.write_features(self.folder, self._recipe, features))
         if self.index.usable():

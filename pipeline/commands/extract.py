@@ -19,6 +19,7 @@ from orfkit.pipeline.commands import DEFAULT_CACHE, PathLike
 from orfkit.pipeline.commands.info import Contents, info, list_skipped
 from orfkit.pipeline.corpus import SAMPLE, Corpus, read_corpus
 from orfkit.pipeline.encoder.checkpoint import BASE_MODEL, DEFAULT_MODEL, Checkpoint, find_checkpoint
+from orfkit.pipeline.extraction.copies import MAX_COPIES, make_copies, missing_copies
 from orfkit.pipeline.extraction.lanes import run_tasks
 from orfkit.pipeline.extraction.plan import Realignment, Task, check_disk, parse_frames, plan, skip
 from orfkit.pipeline.extraction.prepare import Failed
@@ -33,11 +34,12 @@ log = logging.getLogger(__name__)
 class Extraction:
     extracted: int  # recordings whose audio this run worked on
     realigned: int  # and those that it aligned from the cache alone
+    augmented: int
     seconds: float
     contents: Contents
 
     def __str__(self) -> str:
-        counts = {"extracted": self.extracted, "aligned": self.realigned}
+        counts = {"extracted": self.extracted, "aligned": self.realigned, "augmented": self.augmented}
         done = " and ".join(
             f"{verb} {counted(count, 'recording')}" for verb, count in counts.items() if count
         )
@@ -55,6 +57,7 @@ def extract(
     frames: str | Sequence[int] | None = None,
     trim: bool | None = None,
     egemaps: bool | None = None,
+    augment: int | None = None,
     device: str | None = None,
     jobs: int | None = None,
 ) -> Extraction:
@@ -84,6 +87,13 @@ def extract(
         _check_unmixed(folder, index, settings, checkpoint, second)
         if frames is not None:
             index.frames = parse_frames(frames, index.model)
+        if augment is not None:
+            if not 0 <= augment <= (MAX_COPIES if settings.egemaps else 0):
+                raise OrfkitError(
+                    f"--augment {augment}: give 0 to {MAX_COPIES}. Copies are eGeMAPS descriptors, so a cache made "
+                    "with --no-egemaps can have none."
+                )
+            index.copies = augment
 
         writer, jobs = CacheWriter(folder, index), jobs or cpu_count()
         tasks, realignments = plan(corpus, folder, index)
@@ -97,11 +107,12 @@ def extract(
             _realign(realignments, writer, jobs)
             if tasks:
                 extracted = _run(tasks, writer, [c for c in (checkpoint, second) if c], device, jobs)
+            augmented = _augment(writer, jobs)
         finally:
             writer.flush()
         if not index.usable():
             raise OrfkitError(f"{corpus.source}: no recording is usable.\n{list_skipped(index)}")
-    return Extraction(extracted, len(realignments), time.monotonic() - began, info(cache=folder))
+    return Extraction(extracted, len(realignments), augmented, time.monotonic() - began, info(cache=folder))
 
 
 def _default_corpus(index: Index | None) -> Corpus:
@@ -143,6 +154,18 @@ def _realign(work: list[Realignment], writer: CacheWriter, jobs: int) -> None:
             for key, readings in realign(writer.folder, work, jobs):
                 writer.add(key, None, {}, readings)
                 bar.update()
+
+
+def _augment(writer: CacheWriter, jobs: int) -> int:
+    if writer.index.copies:
+        writer.flush()  # so that the index says what is usable
+    if wanted := missing_copies(writer.index):
+        bar = progress(f"Augmenting {counted(len(wanted), 'recording')}", len(wanted))
+        with bar, closing(make_copies(wanted, writer.index.settings, jobs)) as made:
+            for copies in made:
+                writer.add_copies(copies)
+                bar.update()
+    return len(wanted)
 
 
 def _run(

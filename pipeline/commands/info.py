@@ -45,6 +45,7 @@ class Contents:
             ),
             ("recordings", ", ".join(self._amount(ids))),
             ("frames", self._frames(set(here), ids)),
+            *([("augmented", f"{index.copies} × each recording's descriptors")] if index.copies else []),
             ("columns", ", ".join(index.table)),
         ]
         if waiting := len(index.table["id"]) - len(ids) - len(index.skipped):

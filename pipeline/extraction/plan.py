@@ -16,6 +16,7 @@ from orfkit.pipeline.wording import size
 
 FRAMES_A_SECOND = 50
 CONTOUR_BYTES_A_SECOND = 4 * (100 * 31 + FRAMES_A_SECOND * 32)  # 31 contours, and a vocabulary of 32
+COPY_BYTES_A_SECOND = 4 * 100 * 25
 WORDS_A_SECOND = 2.5
 HEADROOM = 1.05
 
@@ -119,6 +120,7 @@ def check_disk(folder: Path, index: Index, tasks: Sequence[Task]) -> None:
     base += (
         sum(t.seconds * len(t.scripts) for t in tasks) * WORDS_A_SECOND * (model.layers + 1) * model.dim * 2
     )
+    base += sum(t.seconds for t in tasks if t.features) * index.copies * COPY_BYTES_A_SECOND
     needed = HEADROOM * (base + sum(layer_bytes(task) * len(task.frames) for task in tasks))
     if needed > (free := shutil.disk_usage(folder).free):
         layer = sum(map(layer_bytes, tasks))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from orfkit.cache import Contour, Settings
+from orfkit.cache.index import AudioFile
 from orfkit.cache.records import SAMPLE_RATE, Floats
 from orfkit.pipeline import audio
 from orfkit.pipeline.corpus.inventory import stamp
@@ -26,24 +27,29 @@ class Failed:
     lasting: bool  # whether the same bytes would fail again
 
 
-def prepare(task: Task, settings: Settings) -> Prepared | Failed:
-    from orfkit.pipeline import acoustics  # Praat and openSMILE stay out of the main process
-
-    path = Path(task.file.path)
+def read_audio(file: AudioFile, settings: Settings) -> Prepared | Failed:
+    """Decoded and trimmed, with no acoustics yet."""
+    path = Path(file.path)
     try:
         try:
             samples = audio.load(path)
         finally:
-            if stamp(path) != task.file.stamp:  # these may not be the bytes that gave the key
+            if stamp(path) != file.stamp:  # these may not be the bytes that gave the key
                 raise OSError(None, "it changed while it was being read")
     except audio.UnusableAudio as error:
         return Failed(str(error), lasting=True)
     except OSError as error:
         return Failed(f"cannot be read ({error.strerror}); run `orfkit extract` again", lasting=False)
     first, last = reading_span(samples) if settings.trim else (0, len(samples))
-    kept, start = samples[first:last], first / SAMPLE_RATE
-    contours = acoustics.prosody(kept, start)
-    functionals: dict[str, float] = {}
-    if task.features and settings.egemaps:
-        contours["egemaps"], functionals = acoustics.egemaps(kept, start)
-    return Prepared(kept, len(samples) / SAMPLE_RATE, start, functionals, contours)
+    return Prepared(samples[first:last], len(samples) / SAMPLE_RATE, first / SAMPLE_RATE, {}, {})
+
+
+def prepare(task: Task, settings: Settings) -> Prepared | Failed:
+    from orfkit.pipeline import acoustics  # Praat and openSMILE stay out of the main process
+
+    if isinstance(read := read_audio(task.file, settings), Prepared):
+        read.contours.update(acoustics.prosody(read.samples, read.start))
+        if task.features and settings.egemaps:
+            read.contours["egemaps"], functionals = acoustics.egemaps(read.samples, read.start)
+            read.functionals.update(functionals)
+    return read
