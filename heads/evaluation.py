@@ -4,7 +4,7 @@ import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
@@ -14,13 +14,27 @@ from joblib import cpu_count
 
 from orfkit.cache import FeatureCache, OrfkitError
 from orfkit.cache.records import Floats, Ints
-from orfkit.heads import metrics, training
+from orfkit.heads import metrics, ordinal_metrics, training
 from orfkit.heads.devices import cpu_threads
 from orfkit.heads.head import Learner
+from orfkit.heads.levels import Levels
 from orfkit.heads.raters import agreement
 from orfkit.heads.study import Labels, Split, Study
 
+DOMAIN_SHARE = 0.2  # of the held-out recordings; fewer are a chance sample of passages, not a condition
+
 L = TypeVar("L", bound=Learner)
+
+
+def measure(target: Floats, prediction: Floats, levels: Levels | None) -> dict[str, float]:
+    values = metrics.metrics(target, prediction)
+    if levels:
+        values |= ordinal_metrics.metrics(_index(target, levels), _index(prediction, levels), len(levels))
+    return values
+
+
+def _index(numbers: Floats, levels: Levels) -> Ints:
+    return (numbers - levels.first).round().astype(int)
 
 
 @dataclass(frozen=True)
@@ -56,21 +70,70 @@ class Evaluation:
     @cached_property
     def test(self) -> dict[str, float]:
         """Metrics of all held-out predictions together."""
-        return metrics.metrics(
-            self.predictions["target"].to_numpy(), self.predictions["prediction"].to_numpy()
+        return measure(
+            self.predictions["target"].to_numpy(),
+            self.predictions["prediction"].to_numpy(),
+            self.study.levels,
         )
 
     @cached_property
     def intervals(self) -> dict[str, list[float]]:
         """A 95% interval for each test metric."""
-        return metrics.intervals(
-            *(self.predictions[c].to_numpy() for c in ("target", "prediction", "speaker"))
+        target, prediction, speakers = (
+            self.predictions[c].to_numpy() for c in ("target", "prediction", "speaker")
         )
+        bounds = metrics.intervals(target, prediction, speakers)
+        if levels := self.study.levels:
+            bounds |= ordinal_metrics.intervals(
+                _index(target, levels), _index(prediction, levels), len(levels), speakers
+            )
+        return bounds
 
     @cached_property
     def raters(self) -> dict[str, float]:
         """How well two raters agree on the held-out recordings."""
-        return agreement(self.study.ratings.values[np.concatenate([fold.split.test for fold in self.folds])])
+        tested = np.concatenate([fold.split.test for fold in self.folds])
+        return agreement(self.study.ratings.values[tested], self.study.levels)
+
+    @property
+    def headline(self) -> tuple[str, str]:
+        """The metric to choose by, and one to show beside it."""
+        return ("linear_kappa", "accuracy") if self.study.levels else ("ccc", "pearson")
+
+    def majority(self) -> "Evaluation":
+        """Of always predicting the training data's commonest level."""
+
+        def commonest(fold: FoldResult) -> FoldResult:
+            levels, counts = np.unique(fold.split.labels.target, return_counts=True)
+            return replace(fold, prediction=np.full(len(fold.prediction), levels[counts.argmax()]))
+
+        return Evaluation(self.study, [commonest(fold) for fold in self.folds])
+
+    def domain(self, known: bool) -> "Evaluation | None":
+        """Of the held-out recordings whose passage was, or was not, read in training. None if too few are."""
+        parts = []
+        for fold in self.folds:
+            split, own = fold.split, self.study.known_passage(fold.split) == known
+            parts.append(
+                FoldResult(
+                    replace(split, test=split.test[own], truth=split.truth[own]),
+                    fold.val,
+                    fold.prediction[own],
+                )
+            )
+        enough = sum(len(part.prediction) for part in parts) >= max(2, DOMAIN_SHARE * len(self.predictions))
+        return Evaluation(self.study, parts) if enough and "" not in self.study.passages else None
+
+    def confusion(self) -> Ints:
+        """Rows are the raters' level, and columns the predicted one."""
+        if not (levels := self.study.levels):
+            raise OrfkitError(
+                "Only levels have a confusion matrix. Train with --levels, or --loss cce or qwk."
+            )
+        target, prediction = (
+            _index(self.predictions[c].to_numpy(), levels) for c in ("target", "prediction")
+        )
+        return ordinal_metrics.confusion(target, prediction, len(levels))
 
     def __repr__(self) -> str:
         return f"Evaluation(ccc={self.test['ccc']:.3f}, pearson={self.test['pearson']:.3f})"
@@ -90,8 +153,11 @@ def cross_validate(learner: L, x: Any, study: Study, jobs: int | None = None) ->
         training.interrupt.set(stop)
         own = deepcopy(learner)
         validation = own.fit(x[study.rows[split.train]], split.labels)
+        held = np.isfinite(validation)
         prediction = own.predict(x[study.rows[split.test]])
-        return own, FoldResult(split, metrics.metrics(split.labels.target, validation), prediction)
+        return own, FoldResult(
+            split, measure(split.labels.target[held], validation[held], study.levels), prediction
+        )
 
     # One thread a fold: quicker than sharing out tiny products, and the result is the same on any core count.
     with cpu_threads(1), ThreadPoolExecutor(jobs or cpu_count()) as pool:
@@ -102,14 +168,18 @@ def cross_validate(learner: L, x: Any, study: Study, jobs: int | None = None) ->
     return Fitted(Evaluation(study, [result for _, result in done]), [own for own, _ in done])
 
 
-def evaluate(model: Any, x: Any, cache: FeatureCache, target: str | None = None) -> Evaluation:
+def evaluate(
+    model: Any, x: Any, cache: FeatureCache, target: str | None = None, hold_out: str | None = None
+) -> Evaluation:
     """Test any object with `fit(x, y)` and `predict(x)` as orfkit tests its own heads.
 
     `x` is an array, table or list with a row for each of `cache.ids`.
     """
     if len(x) != len(cache):
         raise OrfkitError(f"x has {len(x)} rows. Give it one for each of the cache's {len(cache)} ids.")
-    return cross_validate(_Ensemble(model), _Rows(x), Study.of(cache, target), jobs=1).evaluation
+    return cross_validate(
+        _Ensemble(model), _Rows(x), Study.of(cache, target, hold_out=hold_out), jobs=1
+    ).evaluation
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from orfkit.cache import FeatureCache, OrfkitError
+from orfkit.cache import FeatureCache
 from orfkit.cache.records import Floats
 from orfkit.heads.columns import Columns, hand_crafted, pack_names, unpack_names
 from orfkit.heads.head import Head, Options, State
@@ -20,12 +20,10 @@ ELIMINATED, FEWEST = 0.14, 12  # the share of features dropped at each step, and
 
 
 class Forest(Head):
-    reads_layers: ClassVar[bool] = False
+    reads_layers = False
     reads_words: ClassVar[bool] = True
 
     def __init__(self, options: Options, device: str = "cpu") -> None:
-        if options.frame_stack:
-            raise OrfkitError("--head forest reads no frames. Leave out --frame-stack.")
         self.options = options
 
     def inputs(self, cache: FeatureCache) -> Columns:

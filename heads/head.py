@@ -20,12 +20,19 @@ class Options:
     head: str = "vanilla"
     layer: int | str = "gaussian"
     frame_stack: tuple[int, ...] = ()
+    loss: str = "ccc"
+    pooling: str = ""
+    input: str = ""
     seed: int = 0
+
+    @property
+    def ordinal(self) -> bool:
+        return self.loss != "ccc"
 
 
 class Learner(Protocol):
     def fit(self, x: Any, labels: Labels) -> Floats:
-        """Learn, and return a validation prediction for each row, from a model that did not train on it."""
+        """Learn, and return a validation prediction for each row, from a model that did not train on it, or NaN."""
 
     def predict(self, x: Any) -> Floats:
         """(recordings,), on the raters' scale."""
@@ -33,7 +40,9 @@ class Learner(Protocol):
 
 class Head(Learner, Protocol):
     state: State  # all that was learned
-    reads_layers: ClassVar[bool] = True
+    accepts: ClassVar[frozenset[str]] = frozenset()  # its options, besides the layer and the seed
+    defaults: ClassVar[Mapping[str, str]] = {}
+    reads_layers: bool = True
     reads_words: ClassVar[bool] = False  # or measures: whatever the alignment decides
 
     def __init__(self, options: Options, device: str = "cpu") -> None: ...

@@ -1,6 +1,9 @@
 """Training losses. Each takes a leading axis of ensemble members, and gives one value a member."""
 
+import torch
 from torch import Tensor
+
+EPSILON = 1e-3
 
 
 def ccc_loss(prediction: Tensor, target: Tensor, mask: Tensor) -> Tensor:
@@ -14,3 +17,25 @@ def ccc_loss(prediction: Tensor, target: Tensor, mask: Tensor) -> Tensor:
     # Lin's denominator, the variances plus the squared bias, is the squared error plus twice the covariance.
     loss: Tensor = 1 - 2 * covariance / (squared_error + 2 * covariance + 1e-8)
     return loss
+
+
+def cross_entropy(logits: Tensor, level: Tensor, mask: Tensor) -> Tensor:
+    losses = -logits.log_softmax(-1).gather(-1, level[..., None])[..., 0]
+    return (losses * mask).sum(-1) / mask.sum(-1).clamp_min(1)
+
+
+def soft_kappa(probabilities: Tensor, votes: Tensor, mask: Tensor, prior: Tensor) -> Tensor:
+    """Quadratic weighted kappa between the model and each single rater, from (..., batch, levels) shares.
+
+    Chance disagreement uses `prior`, the raters' shares over all the training data. With the batch's own, a
+    batch of one level would give 0 whatever was predicted, and so teach nothing.
+    """
+    levels = torch.arange(votes.shape[-1], device=votes.device)
+    penalty = (levels[:, None] - levels).square() / (len(levels) - 1) ** 2
+    cost = (probabilities * mask[..., None]) @ penalty  # of each recording, if it were truly of each level
+    return 1 - (cost * votes).sum((-2, -1)) / ((cost * prior).sum((-2, -1)) + 1e-8)
+
+
+def kappa_loss(logits: Tensor, votes: Tensor, mask: Tensor, prior: Tensor) -> Tensor:
+    """log(1 − κ + ε), as in Sammit et al."""
+    return torch.log(1 + EPSILON - soft_kappa(logits.softmax(-1), votes, mask, prior))

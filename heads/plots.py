@@ -15,6 +15,14 @@ if TYPE_CHECKING:
     from orfkit.heads.evaluation import Evaluation
 
 BLUE, ORANGE, GREEN, GREY = "#0072b2", "#d55e00", "#009e73", "#666666"  # apart under colour blindness
+METRICS = {
+    "ccc": "CCC",
+    "pearson": "Pearson",
+    "mae": "mean error",
+    "accuracy": "accuracy",
+    "adjacent": "adjacent",
+}
+METRICS |= {"linear_kappa": "linear κ", "quadratic_kappa": "quadratic κ"}
 
 
 def literal(text: str) -> str:
@@ -53,6 +61,53 @@ def scatter_plot(evaluation: "Evaluation", caption: Sequence[str]) -> Figure:
     return figure
 
 
+def confusion_plot(evaluation: "Evaluation", names: Sequence[str], caption: Sequence[str]) -> Figure:
+    counts, test = evaluation.confusion(), evaluation.test
+    target = evaluation.study.ratings.target
+    title = f"{target}, unseen speakers: linear κ {test['linear_kappa']:.3f}, accuracy {test['accuracy']:.1%}"
+    figure, axes = new_figure(7.5, 6.8, title, ["Colour is the share of each row.", *caption])
+    shares = counts / np.maximum(1, counts.sum(axis=1, keepdims=True))
+    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
+    for (row, column), count in np.ndenumerate(counts):
+        axes.text(
+            column,
+            row,
+            str(count),
+            ha="center",
+            va="center",
+            color="white" if shares[row, column] > 0.6 else "black",
+        )
+    labels = [name.replace(" (", "\n(") for name in names]
+    axes.set_xticks(range(len(names)), labels)
+    axes.set_yticks(range(len(names)), labels)
+    axes.set(xlabel="predicted level", ylabel="raters' level")
+    return figure
+
+
+def variants_plot(rows: pd.DataFrame, title: str, caption: Sequence[str]) -> Figure:
+    """`rows` is the sweep.csv of the x-vector variants."""
+    labels = list(dict.fromkeys(rows["pooling"] + ", " + rows["loss"]))
+    figure, axes = new_figure(8, 2.6 + 0.32 * len(labels), title, caption)
+    for (domain, own), colour, shift in zip(
+        rows.groupby("domain", sort=False), (BLUE, ORANGE), (-0.12, 0.12), strict=False
+    ):
+        y = np.arange(len(own)) + shift
+        axes.hlines(
+            y,
+            own["test_linear_kappa_low"],
+            own["test_linear_kappa_high"],
+            color=colour,
+            alpha=0.35,
+            linewidth=3,
+        )
+        axes.plot(own["test_linear_kappa"], y, "o", color=colour, label=str(domain))
+    axes.set_yticks(range(len(labels)), labels)
+    axes.set(ylim=(len(labels) - 0.5, -0.5), xlabel="linear κ on unseen speakers, with its 95% interval")
+    axes.grid(axis="x", alpha=0.3)
+    axes.legend(frameon=False, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1))
+    return figure
+
+
 def layer_weights_plot(weights: Floats, caption: Sequence[str]) -> Figure:
     """`weights` is (models, layers + 1)."""
     figure, axes = new_figure(7, 4, "Layer weights", caption)
@@ -84,17 +139,25 @@ def features_plot(table: pd.DataFrame, folds: int, caption: Sequence[str]) -> Fi
     return figure
 
 
-def sweep_plot(rows: pd.DataFrame, labels: Sequence[str], title: str, caption: Sequence[str]) -> Figure:
+def sweep_plot(
+    rows: pd.DataFrame, labels: Sequence[str], headline: tuple[str, str], title: str, caption: Sequence[str]
+) -> Figure:
     """A line of the plot for each row of sweep.csv."""
     longest = max(map(len, labels))
     figure, axes = new_figure(6.5 + 0.07 * longest, 2.4 + 0.28 * len(rows), title, caption)
-    y = np.arange(len(rows))
-    axes.hlines(y, rows["test_ccc_low"], rows["test_ccc_high"], color=BLUE, alpha=0.35, linewidth=3)
-    axes.plot(rows["test_ccc"], y, "o", color=BLUE, label="test CCC, with its 95% interval")
+    y, (main, second) = np.arange(len(rows)), headline
+    axes.hlines(y, rows[f"test_{main}_low"], rows[f"test_{main}_high"], color=BLUE, alpha=0.35, linewidth=3)
+    axes.plot(rows[f"test_{main}"], y, "o", color=BLUE, label=f"test {METRICS[main]}, with its 95% interval")
     axes.plot(
-        rows["test_pearson"], y, "|", color=GREEN, markersize=11, markeredgewidth=2, label="test Pearson"
+        rows[f"test_{second}"],
+        y,
+        "|",
+        color=GREEN,
+        markersize=11,
+        markeredgewidth=2,
+        label=f"test {METRICS[second]}",
     )
-    axes.plot(rows["val_ccc"], y, "D", color=ORANGE, markersize=4, label="validation CCC")
+    axes.plot(rows[f"val_{main}"], y, "D", color=ORANGE, markersize=4, label=f"validation {METRICS[main]}")
     for best in y[rows["recommended"]]:
         axes.axhspan(best - 0.5, best + 0.5, color="#f0e442", alpha=0.35, linewidth=0, label="recommended")
     axes.set_yticks(y, [literal(label) for label in labels])

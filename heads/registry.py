@@ -1,19 +1,50 @@
 """The heads, by name."""
 
+from typing import Any
+
 from orfkit.cache import OrfkitError
 from orfkit.heads.aligned import Aligned
 from orfkit.heads.forest import Forest
 from orfkit.heads.head import Head, Options
 from orfkit.heads.vanilla import Vanilla
+from orfkit.heads.xvector import XVector
 
 HEADS: dict[str, type[Head]] = {
     "vanilla": Vanilla,
     "aligned": Aligned,
     "forest": Forest,
+    "xvector": XVector,
 }
+LOSSES, ORDINAL_LOSS = ("ccc", "cce", "qwk"), "cce"
 
 
 def make_head(options: Options, device: str = "cpu") -> Head:
-    if options.head not in HEADS:
-        raise OrfkitError(f"--head {options.head}: there is no such head. Give one of: {', '.join(HEADS)}.")
-    return HEADS[options.head](options, device)
+    return _head_class(options.head)(options, device)
+
+
+def choose_options(head: str, levels: bool = False, **given: Any) -> Options:
+    """Options from what a user gave, which is None where left out. `levels` says whether she gave cuts."""
+    kind, given = _head_class(head), {name: value for name, value in given.items() if value not in (None, ())}
+    if levels:
+        given.setdefault("loss", ORDINAL_LOSS)
+    if "layer" in given and "input" in kind.accepts:
+        given.setdefault("input", "layers")
+    if refused := sorted(given.keys() - kind.accepts - {"layer", "seed"}):
+        option = "--loss or --levels" if refused[0] == "loss" else f"--{refused[0].replace('_', '-')}"
+        takers = [name for name, other in HEADS.items() if refused[0] in other.accepts]
+        raise OrfkitError(
+            f"--head {head} takes no {option}. Leave it out, or use --head {' or '.join(takers)}."
+        )
+    given = {**kind.defaults, **given}
+    options = Options(head, **given)
+    if options.loss not in LOSSES or (levels and not options.ordinal):
+        raise OrfkitError(
+            f"--loss {options.loss}: give cce or qwk to predict levels, or ccc with no --levels."
+        )
+    return options
+
+
+def _head_class(name: str) -> type[Head]:
+    if name not in HEADS:
+        raise OrfkitError(f"--head {name}: there is no such head. Give one of: {', '.join(HEADS)}.")
+    return HEADS[name]

@@ -33,6 +33,7 @@ class Scorer:
     settings: Settings
     reading_version: str  # of the measures and word times that it learned from
     with_text: bool
+    levels: Sequence[str]  # what the numbers of an ordinal scorer stand for
     heads: Sequence[Head]
 
     def predict(self, cache: FeatureCache) -> Floats:
@@ -45,7 +46,8 @@ class Scorer:
         if self.heads[0].reads_words:
             self._check_readings(cache)
         x = self.heads[0].inputs(cache)
-        return np.asarray(np.mean([head.predict(x) for head in self.heads], axis=0))
+        mean = np.asarray(np.mean([head.predict(x) for head in self.heads], axis=0))
+        return np.floor(mean + 0.5) if self.options.ordinal else mean
 
     def _check_readings(self, cache: FeatureCache) -> None:
         if cache.settings.aligner != self.settings.aligner:
@@ -72,6 +74,7 @@ class Scorer:
             "settings": asdict(self.settings),
             "reading_version": self.reading_version,
             "with_text": self.with_text,
+            "levels": list(self.levels),
             "checksum": checksum(folder / WEIGHTS),
         }
         (folder / DESCRIPTION).write_text(json.dumps(description, indent=2) + "\n", encoding="utf-8")
@@ -100,5 +103,12 @@ class Scorer:
             states.setdefault(int(number), {})[name] = array
         heads = [make_head(options).restore(states[number]) for number in sorted(states)]
         return cls(
-            saved["target"], options, model, settings, saved["reading_version"], saved["with_text"], heads
+            saved["target"],
+            options,
+            model,
+            settings,
+            saved["reading_version"],
+            saved["with_text"],
+            saved["levels"],
+            heads,
         )

@@ -1,8 +1,8 @@
 """Recordings of different lengths, read one at a time, so that memory does not grow with the corpus."""
 
 import tempfile
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -12,21 +12,28 @@ from orfkit.cache import FeatureCache
 from orfkit.cache.records import Floats, Ints
 from orfkit.heads.layers import mix
 
+SAMPLE = 200
+
 
 @dataclass(frozen=True)
 class Sequences:
-    source: Callable[[int], Floats]  # (steps, layers, dim) of a row of the whole
+    source: Callable[[int], Floats]  # (steps, layers, dim) of item `row * versions + version` of the whole
     rows: Ints
     usual_length: float
+    versions: int = 1  # the original, then its augmented copies, which thus go wherever it goes
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def __getitem__(self, rows: Ints) -> "Sequences":
-        return Sequences(self.source, self.rows[rows], self.usual_length)
+        return replace(self, rows=self.rows[rows])
 
-    def read(self, row: int) -> Floats:
-        return self.source(int(self.rows[row]))
+    def read(self, row: int, version: int = 0) -> Floats:
+        return self.source(int(self.rows[row]) * self.versions + version)
+
+    def sample(self) -> Iterator[Floats]:
+        """Enough of them to fit an input scaling on."""
+        return map(self.read, range(0, len(self), len(self) // SAMPLE + 1))
 
 
 def layer_sequences(

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from orfkit.cache import FeatureCache, OrfkitError
 from orfkit.cache.records import Floats, Ints
 from orfkit.heads.folds import FOLDS, speaker_folds
+from orfkit.heads.levels import Levels
+from orfkit.heads.passages import identify_passages, passage_folds
 from orfkit.heads.raters import RaterScale
 from orfkit.heads.ratings import Ratings, read_ratings
 
@@ -25,8 +27,10 @@ log = logging.getLogger(__name__)
 class Labels:
     """What a head may know of its training recordings, besides their features."""
 
-    target: Floats  # (recordings,): the raters' corrected mean
+    target: Floats  # (recordings,): the raters' corrected mean, or the number of its level
     folds: Ints  # (recordings,): from 0, with no speaker in two
+    levels: Levels | None = None
+    votes: Floats | None = None  # (recordings, levels): where the single raters put it
 
 
 @dataclass(frozen=True)
@@ -42,14 +46,27 @@ class Split:
 class Study:
     """Every array has an entry for each rated recording, in the order of their ids."""
 
+    source: str
     rows: Ints  # positions in `FeatureCache.ids`
     ids: NDArray[Any]
     speakers: NDArray[Any]
+    passages: NDArray[Any]  # blank where unknown
     ratings: Ratings
     folds: NDArray[Any]  # names
+    levels: Levels | None = None
+    hold_out_passages: bool = False
 
     @classmethod
-    def of(cls, cache: FeatureCache, target: str | None = None) -> "Study":
+    def of(
+        cls,
+        cache: FeatureCache,
+        target: str | None = None,
+        cuts: Sequence[float] | None = None,
+        hold_out: str | None = None,
+    ) -> "Study":
+        """With `cuts`, even none, the targets are levels."""
+        if hold_out not in (None, "speaker", "passage"):
+            raise OrfkitError(f"--hold-out {hold_out}: give passage. Speakers are always held out.")
         source, table = cache.index.source, cache.index.table
         ratings = read_ratings(table, target, source)
         line = {id: number for number, id in enumerate(table["id"])}
@@ -67,27 +84,59 @@ class Study:
         speakers = _speakers(columns, source)
         _check_copies(columns["id"], speakers, [cache.index.keys[id] for id in columns["id"]], source)
         folds = _folds(columns, speakers, np.nanmean(ratings.values, axis=1), source)
-        study = cls(rows, columns["id"], speakers, ratings, folds)
-        for split in study.splits():
-            if np.ptp(split.labels.target) < 1e-9:
-                raise OrfkitError(
-                    f"{source}: outside fold {split.name}, every recording has the same {ratings.target} "
-                    "rating, so there is nothing to learn. Add readers of other abilities."
-                )
+        names, texts = (
+            [table[name][i] if name in table else "" for i in lines] for name in ("passage", "text")
+        )
+        levels = None if cuts is None else Levels.of(ratings.values, cuts, source)
+        passages = identify_passages(names, texts)
+        study = cls(
+            source, rows, columns["id"], speakers, passages, ratings, folds, levels, hold_out == "passage"
+        )
+        study.splits()  # whatever is wrong with them is said before any training
         return study
 
     def splits(self) -> list[Split]:
         names = [TEST] if TEST in self.folds else sorted(set(self.folds), key=lambda name: name.zfill(9))
-        return [
-            self.split(str(n), np.flatnonzero(self.folds != n), np.flatnonzero(self.folds == n))
-            for n in names
-        ]
+        homes = self._passage_homes() if self.hold_out_passages else self.folds
+        parts = [(str(n), (self.folds != n) & (homes != n), (self.folds == n) & (homes == n)) for n in names]
+        parts = [(name, train, test) for name, train, test in parts if test.any()]
+        if sum(test.sum() for _, _, test in parts) < MIN_FOLD_SIZE or any(
+            len(set(self.folds[t])) < 2 for _, t, _ in parts
+        ):
+            raise OrfkitError(
+                f"{self.source}: has too few passages, or too few readers of each, to train on some and test on "
+                "others. Add passages, or leave out --hold-out passage."
+            )
+        return [self.split(name, np.flatnonzero(train), np.flatnonzero(test)) for name, train, test in parts]
 
     def split(self, name: str, train: Ints, test: Ints) -> Split:
-        values = self.ratings.values
-        scale = RaterScale.fit(values[train])
-        labels = Labels(scale.targets(values[train]), np.unique(self.folds[train], return_inverse=True)[1])
+        values, folds = self.ratings.values, np.unique(self.folds[train], return_inverse=True)[1]
+        scale = self.levels or RaterScale.fit(values[train])
+        votes = self.levels.votes(values[train]) if self.levels else None
+        labels = Labels(scale.targets(values[train]), folds, self.levels, votes)
+        if np.ptp(labels.target) < 1e-9:
+            raise OrfkitError(
+                f"{self.source}: outside fold {name}, every recording has the same {self.ratings.target} "
+                f"{'level' if self.levels else 'rating'}, so there is nothing to learn. Add readers of other abilities."
+            )
         return Split(name, train, test, labels, scale.targets(values[test]))
+
+    def known_passage(self, split: Split) -> NDArray[np.bool_]:
+        """For each of `split.test`, whether its passage was read in training."""
+        trained = set(self.passages[split.train])
+        return np.array([passage in trained for passage in self.passages[split.test]])
+
+    def _passage_homes(self) -> NDArray[Any]:
+        if len(blank := self.ids[self.passages == ""]):
+            raise OrfkitError(
+                f"{self.source}: the row of '{blank[0]}' has neither `passage` nor `text`, so passages cannot be "
+                "held out. Fill in one of them."
+            )
+        homes, tested = passage_folds(self.passages, self.folds), self.folds == TEST
+        if tested.any() and TEST not in homes:  # few passages, all shared: the test split takes its commonest
+            names, counts = np.unique(self.passages[tested], return_counts=True)
+            homes[self.passages == names[counts.argmax()]] = TEST
+        return homes
 
 
 def _speakers(columns: dict[str, NDArray[Any]], source: str) -> NDArray[Any]:

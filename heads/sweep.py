@@ -4,12 +4,10 @@ from collections.abc import Sequence
 
 from orfkit.heads.evaluation import Evaluation
 
-CRITERION = "ccc"
-
 
 def recommend(evaluations: Sequence[Evaluation]) -> int:
     """The position of the design that is best on validation folds."""
-    return max(range(len(evaluations)), key=lambda i: evaluations[i].val[CRITERION])
+    return max(range(len(evaluations)), key=lambda i: evaluations[i].val[evaluations[i].headline[0]])
 
 
 def choose_in_each_fold(evaluations: Sequence[Evaluation]) -> Evaluation:
@@ -19,4 +17,7 @@ def choose_in_each_fold(evaluations: Sequence[Evaluation]) -> Evaluation:
     another's test data.
     """
     by_fold = zip(*(evaluation.folds for evaluation in evaluations), strict=True)
-    return Evaluation(evaluations[0].study, [max(folds, key=lambda f: f.val[CRITERION]) for folds in by_fold])
+    return Evaluation(
+        evaluations[0].study,
+        [max(folds, key=lambda f: f.val[evaluations[0].headline[0]]) for folds in by_fold],
+    )

@@ -17,6 +17,8 @@ Forward = Callable[[Weights, Tensor, torch.Generator | None], Tensor]
 # (outputs, rows, a mask that is 0 on padding) → (members,)
 Loss = Callable[[Tensor, Tensor, Tensor], Tensor]
 
+RUNNING = ".running"  # ends the name of a weight that the forward pass updates, not the gradient
+
 # Set by whoever trains in threads, which Ctrl-C does not reach.
 interrupt: ContextVar[threading.Event] = ContextVar("interrupt")
 
@@ -30,6 +32,9 @@ class Schedule:
     patience: int = 10  # epochs
     min_gain: float = 0.005
     max_epochs: int = 200
+    averaging: float = (
+        0.0  # if above 0, what is validated and kept is a running average that keeps this share a step
+    )
 
 
 @dataclass(frozen=True)
@@ -65,10 +70,10 @@ def train_ensemble(
             optimiser.step(loss(forward(optimiser.weights, batch, random), batch, mask[:, step::steps]).sum())
         with torch.no_grad():
             rows, mask = pad([members[m][1] for m in active])
-            losses = loss(forward(optimiser.weights, rows, None), rows, mask).cpu()
+            losses = loss(forward(optimiser.result, rows, None), rows, mask).cpu()
             for position in torch.nonzero(losses < lowest[active]).flatten():
                 lowest[active[position]] = losses[position]
-                for name, weight in optimiser.weights.items():
+                for name, weight in optimiser.result.items():
                     best[name][active[position]] = weight[position]
         gained = losses < to_beat[active]
         to_beat[active[gained]] = losses[gained] - schedule.min_gain
@@ -92,12 +97,23 @@ class _AdamW:
 
     def __init__(self, weights: Weights, schedule: Schedule) -> None:
         self.schedule = schedule
-        self.weights = {name: weight.clone().requires_grad_() for name, weight in weights.items()}
-        self.moments = [[torch.zeros_like(weight) for weight in weights.values()] for _ in range(2)]
+        self._hold({name: weight.clone() for name, weight in weights.items()})
+        self.learned = [name for name in weights if not name.endswith(RUNNING)]
+        self.moments = [[torch.zeros_like(weights[name]) for name in self.learned] for _ in range(2)]
+        self.average = {name: weight.clone() for name, weight in weights.items() if schedule.averaging}
         self.steps = next(iter(weights.values())).new_zeros(())
 
+    @property
+    def result(self) -> Weights:
+        return self.average or self.weights
+
+    def _hold(self, weights: Weights) -> None:
+        self.weights = {
+            name: weight.requires_grad_(not name.endswith(RUNNING)) for name, weight in weights.items()
+        }
+
     def step(self, loss: Tensor) -> None:
-        weights = list(self.weights.values())
+        weights = [self.weights[name] for name in self.learned]
         gradients = [gradient.contiguous() for gradient in torch.autograd.grad(loss, weights)]
         self.steps += 1
         with torch.no_grad():
@@ -116,7 +132,11 @@ class _AdamW:
                 amsgrad=False,
                 maximize=False,
             )
+            if self.average:
+                share = max(1 - self.schedule.averaging, 1 / float(self.steps) ** 0.75)
+                torch._foreach_lerp_(list(self.average.values()), list(self.weights.values()), share)
 
     def keep(self, members: Tensor) -> None:
-        self.weights = {name: w.detach()[members].requires_grad_() for name, w in self.weights.items()}
+        self._hold({name: weight.detach()[members] for name, weight in self.weights.items()})
+        self.average = {name: weight[members] for name, weight in self.average.items()}
         self.moments = [[moment[members] for moment in moments] for moments in self.moments]

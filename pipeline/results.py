@@ -27,6 +27,9 @@ class Results:
         tag = digest(self.settings)[:6]
         safe = "".join(letter if letter.isalnum() else "-" for letter in name)
         self.path = Path("work", command, f"{safe}-{tag}") if out is None else Path(out).expanduser()
+        self.unfinished = (
+            self.path.absolute().parent / f".{safe}-{tag}.unfinished.json"
+        )  # for work worth keeping
         self._earlier_files()
 
     @contextmanager

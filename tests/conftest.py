@@ -8,6 +8,7 @@ from hypothesis import settings
 
 from orfkit import pipeline
 from orfkit.cache import OrfkitError
+from orfkit.heads.devices import cpu_threads
 from orfkit.pipeline.corpus import SAMPLE
 from orfkit.pipeline.encoder.checkpoint import BASE_MODEL, find_checkpoint
 
@@ -19,6 +20,13 @@ settings.load_profile("seeded")
 def own_folder(tmp_path, monkeypatch):
     """Default paths such as work/cache stay out of the checkout."""
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def one_thread():
+    """As in real training. Tiny products shared among threads crawl on a busy machine."""
+    with cpu_threads(1):
+        yield
 
 
 @pytest.fixture(scope="session")

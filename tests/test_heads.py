@@ -15,13 +15,13 @@ from orfkit.cache import FeatureCache, OrfkitError
 from orfkit.heads import Scorer, dense, evaluate, forest, vanilla
 from orfkit.heads.columns import Columns, pack_names
 from orfkit.heads.head import Options
-from orfkit.heads.registry import HEADS, make_head
+from orfkit.heads.registry import HEADS, choose_options, make_head
 from orfkit.heads.study import Study
 from orfkit.heads.training import Schedule, train_ensemble
 from orfkit.pipeline.corpus.refresh import open_current
 
 DESIGNS = [
-    *(Options(head) for head in HEADS),
+    *(choose_options(head) for head in HEADS),
     Options(layer="learned"),
     Options("aligned", layer="learned"),
     Options(layer=11, frame_stack=(8,)),
@@ -31,10 +31,11 @@ DESIGNS = [
 @pytest.mark.parametrize("options", DESIGNS, ids=str)
 def test_every_head_learns_repeats_itself_and_is_restored(sample_cache, options):
     cache = FeatureCache(sample_cache)
-    study, head = Study.of(cache), make_head(options)
+    study, head = Study.of(cache, cuts=(4, 7) if options.ordinal else None), make_head(options)
     x, split = head.inputs(cache)[study.rows], study.splits()[0]
     validation = head.fit(x[split.train], split.labels)
-    assert np.corrcoef(validation, split.labels.target)[0, 1] > 0.5
+    held = np.isfinite(validation)
+    assert np.corrcoef(validation[held], split.labels.target[held])[0, 1] > 0.5
     prediction = head.predict(x[split.test])
     assert prediction.shape == split.test.shape and prediction.min() >= 0 and prediction.max() <= 10
     np.testing.assert_allclose(head.predict(x[split.test[2:3]]), prediction[2:3], atol=1e-4)

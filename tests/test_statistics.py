@@ -83,7 +83,7 @@ def test_a_harsh_rater_is_corrected_from_the_shared_recordings_alone():
     shared = [[4 + i % 4, 2 + i % 4] for i in range(12)]
     ratings = np.array([*shared, *[[9, nan]] * 20, [nan, 1], [nan, 7]])
     np.testing.assert_allclose(RaterScale.fit(ratings).targets(ratings)[[0, 12, -2, -1]], [3, 8, 2, 8])
-    assert agreement(ratings) == pytest.approx({"pearson": 1, "ccc": 2.5 / 6.5})
+    assert [agreement(ratings)[name] for name in ("pearson", "ccc")] == pytest.approx([1, 2.5 / 6.5])
 
 
 def test_gaussian_weights_are_centred_and_scale_with_depth():

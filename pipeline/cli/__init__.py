@@ -58,6 +58,7 @@ def demo(**given: Any) -> None:
 @click.option("--frames", metavar="all|none|17,18", help="Layers whose frames are stored.  [default: all]")
 @click.option("--trim/--no-trim", default=None, help="Cut the quiet at both ends.  [default: trim]")
 @click.option("--egemaps/--no-egemaps", default=None, help="Run openSMILE, licensed for research only.")
+@click.option("--augment", type=int, metavar="N", help="Copies of each recording for xvector.  [default: 0]")
 @click.option("--device", metavar="D", help="cpu, cuda or cuda:N.  [default: a GPU if there is one]")
 @options.jobs
 def extract(**given: Any) -> None:
@@ -83,7 +84,7 @@ def train(**given: Any) -> None:
 @click.option("--layer", metavar="1,17,mean", help="The rows.  [default: all; for several caches, the mixes]")
 @options.together(options.head, options.rated)
 def sweep(**given: Any) -> None:
-    """Compare every layer and mix, or several models."""
+    """Compare every layer and mix, several models, or the x-vector variants."""
     _call("sweep", given)
 
 

@@ -35,10 +35,19 @@ rated = together(
 head = together(
     click.option(
         "--head",
-        metavar="vanilla|aligned|forest",
+        metavar="vanilla|aligned|forest|xvector",
         help="The model on top of the features.  [default: vanilla]",
     ),
     click.option("--frame-stack", metavar="768,512,284", help="Widths of layers before the pooling."),
+    click.option(
+        "--pooling", metavar="P", help="For xvector: flatten, stats, gated, attention or attention-stats."
+    ),
+    click.option("--input", metavar="voicing|egemaps|layers", help="What xvector reads."),
+    click.option("--loss", metavar="ccc|cce|qwk", help="cce and qwk predict ordinal levels."),
+    click.option(
+        "--levels", metavar="5,7,9", help="Cuts between levels.  [default: the floor of the mean rating]"
+    ),
+    click.option("--hold-out", metavar="passage", help="Test on unseen passages as well as unseen speakers."),
     click.option("--device", metavar="D", help="cpu, cuda or cuda:N.  [default: cpu]"),
     jobs,
 )

@@ -8,6 +8,7 @@ from typing import Any
 from orfkit.cache import FeatureCache, OrfkitError
 from orfkit.cache.files import digest
 from orfkit.heads.evaluation import Evaluation
+from orfkit.heads.head import Head, Options
 from orfkit.heads.ratings import find_targets
 from orfkit.heads.study import TEST, Study
 from orfkit.pipeline.commands import PathLike
@@ -23,12 +24,19 @@ class Experiment:
     study: Study
 
     @classmethod
-    def open(cls, cache: PathLike, target: str | None, ratings: PathLike | None) -> "Experiment":
+    def open(
+        cls,
+        cache: PathLike,
+        target: str | None,
+        ratings: PathLike | None,
+        cuts: Sequence[float] | None = None,
+        hold_out: str | None = None,
+    ) -> "Experiment":
         current = open_current(cache, ratings)
         if target is None and ratings is not None:
             own = find_targets(read_manifest(Path(ratings).expanduser(), naming=("file", "id")))
             target = own[0] if len(own) == 1 else None
-        return cls(current, Study.of(current, target))
+        return cls(current, Study.of(current, target, cuts, hold_out))
 
     @property
     def target(self) -> str:
@@ -47,14 +55,22 @@ class Experiment:
             f"{self.target} ({raters}): "
             f"{counted(len(study.ids), 'recording')} of {counted(len(set(study.speakers)), 'speaker')}, {division}"
         )
-        return [line, f"Data: {SAMPLE_NOTE}"] if is_sample(self.cache.index) else [line]
+        lines = [line + ", passages held out too" * study.hold_out_passages]
+        if study.levels:
+            lines.append(f"Levels: {', '.join(study.levels.names())}")
+        return [*lines, f"Data: {SAMPLE_NOTE}"] if is_sample(self.cache.index) else lines
 
     def caption(self, architecture: str, division: str = "") -> list[str]:
         return [str(self.cache.model), architecture, *self.data(division)]
 
     def settings(self) -> dict[str, Any]:
         study, keys = self.study, self.cache.index.keys
-        rows = [[keys[id] for id in study.ids], study.speakers.tolist(), study.folds.tolist()]
+        rows = [
+            [keys[id] for id in study.ids],
+            study.speakers.tolist(),
+            study.folds.tolist(),
+            study.passages.tolist(),
+        ]
         return {
             "model": asdict(self.cache.model),
             "extraction": asdict(self.cache.settings),
@@ -63,9 +79,22 @@ class Experiment:
             "source": self.cache.index.source,
             "description": self.data(),
             "target": self.target,
+            "augmented_copies": self.cache.index.copies,
             "raters": study.ratings.columns,
             "data": digest([*rows, study.ratings.values.tolist()]),
         }
+
+
+def describe(head: Head, options: Options, cache: FeatureCache) -> str:
+    """The architecture, with what else bears on its training."""
+    parts = [head.describe(), *([f"{options.loss} loss"] if options.ordinal else [])]
+    if "input" in head.accepts and not head.reads_layers:
+        parts.append(augmentation(cache))
+    return "; ".join(parts)
+
+
+def augmentation(cache: FeatureCache) -> str:
+    return f"augmented (--augment {cache.index.copies})" if cache.index.copies else "not augmented"
 
 
 def parse_widths(widths: str | Sequence[int] | None) -> tuple[int, ...]:
@@ -80,3 +109,12 @@ def parse_widths(widths: str | Sequence[int] | None) -> tuple[int, ...]:
 def with_interval(evaluation: Evaluation, metric: str) -> str:
     low, high = evaluation.intervals[metric]
     return f"{evaluation.test[metric]:.3f} [{low:.3f}, {high:.3f}]"
+
+
+def figures(evaluation: Evaluation, metrics: Sequence[str]) -> dict[str, float]:
+    """The columns of a sweep's row."""
+    row = {f"val_{evaluation.headline[0]}": evaluation.val[evaluation.headline[0]]}
+    for name in metrics:
+        low, high = evaluation.intervals[name]
+        row |= {f"test_{name}": evaluation.test[name], f"test_{name}_low": low, f"test_{name}_high": high}
+    return row

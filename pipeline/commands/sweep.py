@@ -15,11 +15,13 @@ from orfkit.heads.aligned import check_words
 from orfkit.heads.evaluation import cross_validate
 from orfkit.heads.head import Options
 from orfkit.heads.layers import MIXES, parse_layer
-from orfkit.heads.plots import sweep_plot
-from orfkit.heads.registry import HEADS, make_head
+from orfkit.heads.levels import parse_cuts
+from orfkit.heads.plots import METRICS, sweep_plot
+from orfkit.heads.registry import HEADS, choose_options, make_head
 from orfkit.heads.sweep import choose_in_each_fold, recommend
 from orfkit.pipeline.commands import DEFAULT_CACHE, PathLike
-from orfkit.pipeline.commands.experiment import Experiment, parse_widths, with_interval
+from orfkit.pipeline.commands.experiment import Experiment, figures, parse_widths, with_interval
+from orfkit.pipeline.commands.variants import Variants, sweep_variants
 from orfkit.pipeline.progress import progress
 from orfkit.pipeline.results import Results, write_csv, write_json
 from orfkit.pipeline.wording import aligned, counted
@@ -37,17 +39,21 @@ class Sweep:
     caption: list[str]
 
     def __str__(self) -> str:
-        rows: list[Sequence[object]] = [("", "val CCC", "test CCC [95% interval]", "test Pearson")]
+        main, second = self.chosen.headline
+        name = METRICS[main]
+        rows: list[Sequence[object]] = [
+            ("", f"val {name}", f"test {name} [95% interval]", f"test {METRICS[second]}")
+        ]
         for label, result in zip(self.labels, self.evaluations, strict=True):
-            rows.append((label, result.val["ccc"], with_interval(result, "ccc"), result.test["pearson"]))
+            rows.append((label, result.val[main], with_interval(result, main), result.test[second]))
         if raters := self.chosen.raters:
-            rows.append(("rater against rater", None, raters["ccc"], raters["pearson"]))
+            rows.append(("rater against rater", None, raters[main], raters[second]))
         return "\n".join(
             [
                 *self.caption,
                 f"\n{aligned(rows)}\n",
-                f"Recommended, by validation CCC: {self.labels[int(self.table['recommended'].argmax())]}.",
-                f"Choosing that way inside each test fold gives a test CCC of {with_interval(self.chosen, 'ccc')}.",
+                f"Recommended, by validation {name}: {self.labels[int(self.table['recommended'].argmax())]}.",
+                f"Choosing that way inside each test fold gives a test {name} of {with_interval(self.chosen, main)}.",
                 f"Wrote {self.path}",
             ]
         )
@@ -59,20 +65,39 @@ def sweep(
     head: str = "vanilla",
     layer: int | str | Sequence[int | str] | None = None,
     frame_stack: str | Sequence[int] | None = None,
+    pooling: str | None = None,
+    input: str | None = None,
+    loss: str | None = None,
+    levels: str | Sequence[float] | None = None,
+    hold_out: str | None = None,
     target: str | None = None,
     ratings: PathLike | None = None,
     seed: int = 0,
     device: str = "cpu",
     jobs: int | None = None,
     out: PathLike | None = None,
-) -> Sweep:
-    """Compare every layer and mix of one cache, or the mixes of several. `layer` names other rows."""
+) -> Sweep | Variants:
+    """Compare every layer and mix of one cache, or the mixes of several. `layer` names other rows.
+
+    For the x-vector head, compare its poolings and losses instead.
+    """
     folders = [cache] if isinstance(cache, str | os.PathLike) else cache
-    experiments = [Experiment.open(folder, target, ratings) for folder in folders]
+    cuts, stack = parse_cuts(levels), parse_widths(frame_stack)
+    common = choose_options(
+        head, bool(cuts), layer=layer, frame_stack=stack, pooling=pooling, input=input, loss=loss, seed=seed
+    )
+    experiments = [
+        Experiment.open(f, target, ratings, cuts if common.ordinal else None, hold_out) for f in folders
+    ]
+    if common.pooling:
+        if len(experiments) > 1 or not common.ordinal:
+            raise OrfkitError("--head xvector is swept on one cache, with the cce and qwk losses.")
+        common = replace(common, layer=parse_layer(common.layer, experiments[0].cache))
+        common = common if input or layer is not None else replace(common, input="voicing")  # the paper's
+        return sweep_variants(experiments[0], common, pooling, loss, device, jobs, out)
     first, several = experiments[0], len(experiments) > 1
     _check_comparable(experiments)
     asked = str(layer).split(",") if isinstance(layer, int | str) else layer
-    common = Options(head, frame_stack=parse_widths(frame_stack), seed=seed)
     every = MIXES[:2] if several else [*range(1, first.cache.model.layers + 1), *MIXES]
     designs = [
         (experiment, replace(common, layer=parse_layer(choice, experiment.cache)))
@@ -80,7 +105,7 @@ def sweep(
         for choice in ((asked or every) if make_head(common).reads_layers else [common.layer])
     ]
     choices = len(designs)
-    if head == "vanilla" and not (asked or several):  # the rest of Table I, for comparison
+    if head == "vanilla" and not (asked or several or common.ordinal):  # the rest of Table I, for comparison
         designs += [(first, Options(other, seed=seed)) for other in _comparisons(first.cache)]
     learners = [make_head(options, device) for _, options in designs]
     settings = {"caches": [e.settings() for e in experiments], "rows": [asdict(o) for _, o in designs]}
@@ -110,7 +135,7 @@ def sweep(
             {"test": chosen.test, "intervals": chosen.intervals, "raters": chosen.raters},
         )
         title = f"{first.target} by {'model' if several else 'layer'}"
-        sweep_plot(table, labels, title, caption).savefig(folder / "sweep.png")
+        sweep_plot(table, labels, chosen.headline, title, caption).savefig(folder / "sweep.png")
     return Sweep(results.path, table, labels, evaluations, chosen, caption)
 
 
@@ -151,9 +176,5 @@ def _row(experiment: Experiment, options: Options, result: Evaluation) -> dict[s
     row |= {
         "head": options.head,
         "layer": options.layer if HEADS[options.head].reads_layers else "",
-        "val_ccc": result.val["ccc"],
     }
-    for name in ("ccc", "pearson"):
-        low, high = result.intervals[name]
-        row |= {f"test_{name}": result.test[name], f"test_{name}_low": low, f"test_{name}_high": high}
-    return row
+    return row | figures(result, result.headline)

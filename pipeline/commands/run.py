@@ -1,0 +1,112 @@
+"""A run's figures: as they are printed, and as they are written."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from orfkit.heads import Evaluation, Scorer
+from orfkit.heads.levels import Levels
+from orfkit.heads.plots import METRICS, confusion_plot, scatter_plot
+from orfkit.pipeline.commands.experiment import with_interval
+from orfkit.pipeline.results import write_csv, write_json
+from orfkit.pipeline.wording import aligned, counted
+
+SCORE_METRICS = ("ccc", "pearson", "mae")
+LEVEL_METRICS = ("accuracy", "adjacent", "linear_kappa", "quadratic_kappa")
+DOMAINS = {"in-domain": True, "cross-domain": False}  # whether the passage was read in training
+NO_DOMAIN = {
+    "in-domain": "No in-domain result: few held-out recordings are of a passage that was read in training.",
+    "cross-domain": "No cross-domain result: the held-out passages were read in training too. Try --hold-out passage.",
+}
+
+
+@dataclass(frozen=True)
+class Run:
+    path: Path
+    evaluation: Evaluation
+    scorer: Scorer
+    caption: list[str]
+
+    def __str__(self) -> str:
+        result, study = self.evaluation, self.evaluation.study
+        shown, domains = LEVEL_METRICS if study.levels else SCORE_METRICS, self._domains()
+        rows: list[list[object]] = [
+            ["", *(METRICS[name] for name in shown)],
+            ["validation", *(result.val[name] for name in shown)],
+            ["test [95% interval]", *(with_interval(result, name) for name in shown)],
+            *(
+                [f"  {d} ({len(part.predictions):,})", *(part.test[name] for name in shown)]
+                for d, part in domains.items()
+            ),
+        ]
+        if study.levels:
+            rows.append(["majority level", *(result.majority().test[name] for name in shown)])
+        if result.raters:
+            rows.append(["rater against rater", *(result.raters.get(name) for name in shown)])
+        notes = [
+            NO_DOMAIN[name]
+            for name in DOMAINS
+            if domains and name not in domains and not study.hold_out_passages
+        ]
+        if study.levels and result.raters:
+            apart = ", ".join(
+                f"{levels} for {share:.0%}" for levels, share in self._apart(study.levels).items()
+            )
+            notes.append(
+                f"Raters: ICC {result.raters['icc']:.2f} for one and {result.raters['icc_of_mean']:.2f} for the mean. "
+                f"Levels between the furthest two: {apart}.\n"
+                f"rerate.csv lists {counted(len(self._rerate(study.levels)), 'recording')} with more than one."
+            )
+        return "\n".join([*self.caption, "", aligned(rows), "", *notes, f"Wrote {self.path}"])
+
+    def write(self, folder: Path) -> None:
+        result, levels = self.evaluation, self.evaluation.study.levels
+        figures: dict[str, Any] = {
+            "val": result.val,
+            "test": result.test,
+            "intervals": result.intervals,
+            "raters": result.raters,
+        }
+        for name, part in self._domains().items():
+            figures[name.replace("-", "_")] = {
+                "recordings": len(part.predictions),
+                **part.test,
+                "intervals": part.intervals,
+            }
+        if levels:
+            figures |= {"levels": levels.names(), "confusion": result.confusion().tolist()}
+            figures |= {"majority": result.majority().test, "raters_apart": self._apart(levels)}
+            write_csv(folder / "rerate.csv", self._rerate(levels))
+            confusion_plot(result, levels.names(), self.caption).savefig(folder / "confusion.png")
+        else:
+            scatter_plot(result, self.caption).savefig(folder / "scatter.png")
+        write_json(folder / "metrics.json", figures)
+        write_csv(folder / "predictions.csv", result.predictions)
+        self.scorer.save(folder)
+
+    def _domains(self) -> dict[str, Evaluation]:
+        return {name: part for name, known in DOMAINS.items() if (part := self.evaluation.domain(known))}
+
+    def _apart(self, levels: Levels) -> dict[str, float]:
+        """Of the recordings with several raters, the share at each distance."""
+        ratings = self.evaluation.study.ratings.values
+        distances, counts = np.unique(
+            levels.spread(ratings[np.isfinite(ratings).sum(axis=1) > 1]).round(1), return_counts=True
+        )
+        return {
+            f"{distance:g}": float(count / counts.sum())
+            for distance, count in zip(distances, counts, strict=True)
+        }
+
+    def _rerate(self, levels: Levels) -> pd.DataFrame:
+        study = self.evaluation.study
+        table = pd.DataFrame(
+            {"id": study.ids, "speaker": study.speakers, "levels_apart": levels.spread(study.ratings.values)}
+        )
+        table[list(study.ratings.columns)] = study.ratings.values
+        return table[table["levels_apart"] > 1 + 1e-9].sort_values(
+            "levels_apart", ascending=False, kind="stable"
+        )
