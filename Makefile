@@ -9,9 +9,10 @@ VIEW := $(addprefix build/view/orfkit/,$(FOLDERS))
 RATED := TARGET RATINGS SEED OUT
 TRAINING := HEAD LAYER FRAME_STACK POOLING INPUT LOSS LEVELS HOLD_OUT DEVICE JOBS $(RATED)
 EXTRACTION := MODEL ALIGNER PRECISION FRAMES AUGMENT DEVICE JOBS
+SCORING := TEXT SCORER BY GRADE SEASON MODEL DEVICE JOBS OUT
 
 # A value reaches the command as one word of text: neither make nor the shell expands it.
-unexport DATA CACHE BY FEATURES $(TRAINING) $(EXTRACTION)
+unexport DATA CACHE FEATURES $(SCORING) $(TRAINING) $(EXTRACTION)
 quote = '$(subst ','\'',$1)'
 name = --$(shell echo $1 | tr A-Z_ a-z-)
 options = $(foreach v,$1,$(if $(value $v),$(call name,$v)=$(call quote,$(value $v))))
@@ -21,10 +22,11 @@ data = $(if $(value DATA),-- $(call quote,$(value DATA)))
 caches = $(if $(shell test -d $(call quote,$(value CACHE)) && echo one),$(call options,CACHE),\
 	$(foreach c,$(value CACHE),--cache=$(call quote,$c)))
 
-.PHONY: help setup demo extract export train sweep probe info test lint bench bench-gpu
+.PHONY: help setup demo extract export train score sweep probe info test lint bench bench-gpu
 
 help:
 	@echo 'make demo                    every stage on the bundled sample'
+	@echo 'make score DATA=FOLDER TEXT=FILE   WCPM, scores and a report, with no training'
 	@echo 'make extract DATA=FILE       audio to cache: a manifest, a folder or one recording'
 	@echo 'make export                  WCPM, miscues, word times and TextGrids'
 	@echo 'make train LAYER=17          train a head, and test it on unseen speakers'
@@ -53,7 +55,10 @@ export: setup
 	@$(BIN)/orfkit export $(call options,CACHE OUT)
 
 train: setup
-	@$(BIN)/orfkit train $(call options,CACHE $(TRAINING))
+	@$(BIN)/orfkit train $(call options,CACHE BY $(TRAINING))
+
+score: setup
+	@$(BIN)/orfkit score $(call options,CACHE $(SCORING)) $(data)
 
 sweep: setup
 	@$(BIN)/orfkit sweep $(caches) $(call options,$(TRAINING))

@@ -57,7 +57,9 @@ def compare(folder: str, target: str | None, scratch: Path) -> None:
     study, layer = Study.of(cache, target), cache.model.layers // 2 + 1
     options = ("--cache", folder, "--target", study.ratings.target, "--out", scratch / "run")
     ours = run(orfkit("train", "--layer", layer, *options)).seconds
-    epochs = np.concatenate([head.state["epochs"] for head in Scorer.load(scratch / "run").heads])
+    epochs = np.concatenate(
+        [head.state["epochs"] for head in Scorer.load(scratch / "run").targets[study.ratings.target].heads]
+    )
     plain = seconds_an_epoch(cache, study, layer, scratch) * epochs.sum()
     rows = [
         (f"orfkit train --layer {layer}", f"{ours:.1f} s", ""),

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +11,8 @@ from orfkit.cache.files import publish, temporary_file
 from orfkit.cache.records import COPIES, FEATURES, FORMAT_VERSION, FRAMES, READINGS, Model, Settings
 
 INDEX_NAME = "index.json"
+# The fields that describe the corpus. The others describe what is stored.
+CORPUS = ("frames", "copies", "source", "table", "keys", "timed", "reading_version", "readings", "skipped")
 
 
 def copy_key(audio_key: str, number: int) -> str:
@@ -80,6 +82,9 @@ class Index:
         """The ids that have features, in manifest order."""
         stored = self.locate()
         return [id for id in self.table["id"] if self.keys.get(id) in stored]
+
+    def with_corpus_of(self, other: "Index") -> "Index":
+        return replace(self, **{name: getattr(other, name) for name in CORPUS})
 
     def save(self, folder: Path) -> None:
         content = vars(self) | {"model": asdict(self.model), "settings": asdict(self.settings)}

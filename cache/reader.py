@@ -22,9 +22,9 @@ OPEN_SHARDS = 32
 class FeatureCache:
     """A cache as it was when opened. Whatever has a row for each recording follows the order of `ids`."""
 
-    def __init__(self, path: str | os.PathLike[str] = "work/cache") -> None:
+    def __init__(self, path: str | os.PathLike[str] = "work/cache", index: Index | None = None) -> None:
         self.path = Path(path).expanduser()
-        self.index = Index.load(self.path)
+        self.index = index or Index.load(self.path)
         self.model, self.settings = self.index.model, self.index.settings
         self.ids = self.index.usable()
         folder = self.path.absolute()
@@ -65,11 +65,15 @@ class FeatureCache:
             )
         return self._shard(place[0]).frames(layer, place[1]).decode()
 
+    def contours(self, id: str) -> list[str]:
+        """The names of those stored."""
+        return self._shard(self._find(id)[0]).members("contours")
+
     def contour(self, id: str, name: str) -> Contour:
         """One of `pitch`, `intensity`, `bands`, `egemaps` and `log_probs`."""
         place, row = self._find(id)
         shard = self._shard(place)
-        if name not in (names := shard.members("contours")):
+        if name not in (names := self.contours(id)):
             raise OrfkitError(
                 f"{self.path}: holds no contour '{name}', only {', '.join(names)}. `log_probs` needs a "
                 "checkpoint with a CTC head, and `egemaps` a cache made without --no-egemaps."
@@ -98,7 +102,7 @@ class FeatureCache:
         """The reading measures (docs/measures.md). What could not be measured is NaN."""
         return self._named("measures", self._find_reading)
 
-    @property
+    @cached_property
     def problems(self) -> dict[str, str]:
         """Id → why that recording could not be compared with its text."""
         return {

@@ -37,8 +37,9 @@ def locked(folder: Path) -> Iterator[None]:
 class CacheWriter:
     """Use inside `locked`. Opening it brings the index into line with the shards on disk."""
 
-    def __init__(self, folder: Path, index: Index) -> None:
-        self.folder, self.index = folder, index
+    def __init__(self, folder: Path, index: Index, host: Index | None = None) -> None:
+        """Given a `host`, the saved index keeps that one's corpus."""
+        self.folder, self.index, self._host = folder, index, host
         self._recipe = shards.recipe(index.model, index.settings)
         self._features: dict[str, Features] = {}
         self._frames: dict[tuple[int, ...], dict[str, Mapping[int, Frames]]] = {}
@@ -91,7 +92,7 @@ class CacheWriter:
         if features:  # last, since they are what makes a recording usable
             self._enter(shards.write_features(self.folder, self._recipe, features))
         if self.index.usable():
-            self.index.save(self.folder)
+            (self.index.with_corpus_of(self._host) if self._host else self.index).save(self.folder)
 
     def _reconcile(self) -> None:
         for pattern in (TEMPORARY, *(f"{kind}/{TEMPORARY}" for kind in KINDS)):

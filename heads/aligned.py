@@ -15,10 +15,12 @@ WORD_STACK = (128,)
 
 class Aligned(Vanilla):
     reads_words: ClassVar[bool] = True
+    reads_word_vectors: ClassVar[bool] = True
 
     def __init__(self, options: Options, device: str = "cpu") -> None:
         super().__init__(options, device)
         self.before, self.after = options.frame_stack or WORD_STACK, AFTER_FRAME_STACK
+        self.reads_frames = False
 
     def inputs(self, cache: FeatureCache) -> Sequences:
         check_words(cache)

@@ -5,12 +5,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
 from orfkit.cache import FeatureCache
 from orfkit.cache.records import Floats
 from orfkit.heads.columns import Columns, hand_crafted, pack_names, unpack_names
-from orfkit.heads.head import Head, Options, State
+from orfkit.heads.head import Head, Options, Report, State
 from orfkit.heads.plots import features_plot
 from orfkit.heads.study import Labels
 
@@ -21,7 +20,9 @@ ELIMINATED, FEWEST = 0.14, 12  # the share of features dropped at each step, and
 
 class Forest(Head):
     reads_layers = False
+    reads_egemaps = True
     reads_words: ClassVar[bool] = True
+    needs_text: ClassVar[bool] = True
 
     def __init__(self, options: Options, device: str = "cpu") -> None:
         self.options = options
@@ -74,9 +75,7 @@ class Forest(Head):
             total += state["value"][node]
         return total / len(state["roots"])
 
-    def report(
-        self, fitted: Sequence[Self], cache: FeatureCache, caption: Sequence[str]
-    ) -> dict[str, Figure | pd.DataFrame]:
+    def report(self, fitted: Sequence[Self], cache: FeatureCache, caption: Sequence[str]) -> Report:
         folds = pd.concat(
             [pd.Series(h.state["importance"], unpack_names(h.state["names"])) for h in fitted], axis=1
         )

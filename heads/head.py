@@ -2,17 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, TypeAlias
 
 import pandas as pd
-from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from orfkit.cache import FeatureCache
 from orfkit.cache.records import Floats
 from orfkit.heads.study import Labels
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 State = dict[str, NDArray[Any]]
+Report: TypeAlias = "dict[str, Figure | pd.DataFrame]"  # by file name
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,11 @@ class Head(Learner, Protocol):
     accepts: ClassVar[frozenset[str]] = frozenset()  # its options, besides the layer and the seed
     defaults: ClassVar[Mapping[str, str]] = {}
     reads_layers: bool = True
+    reads_frames: bool = False
+    reads_egemaps: bool = False
     reads_words: ClassVar[bool] = False  # or measures: whatever the alignment decides
+    reads_word_vectors: ClassVar[bool] = False
+    needs_text: ClassVar[bool] = False  # for every reading, if it learned with texts
 
     def __init__(self, options: Options, device: str = "cpu") -> None: ...
 
@@ -53,10 +60,8 @@ class Head(Learner, Protocol):
     def describe(self) -> str:
         """The architecture, in a few words."""
 
-    def report(
-        self, fitted: Sequence[Self], cache: FeatureCache, caption: Sequence[str]
-    ) -> dict[str, Figure | pd.DataFrame]:
-        """File name → a plot or table of what the heads of all test folds learned."""
+    def report(self, fitted: Sequence[Self], cache: FeatureCache, caption: Sequence[str]) -> Report:
+        """Plots and tables of what the heads of all test folds learned."""
 
     def restore(self, state: Mapping[str, NDArray[Any]]) -> Self:
         self.state = dict(state)

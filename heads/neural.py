@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 import torch
-from matplotlib.figure import Figure
 from torch import Tensor
 
 from orfkit.cache import FeatureCache
@@ -16,7 +15,7 @@ from orfkit.cache.records import Floats
 from orfkit.heads import objectives
 from orfkit.heads.dense import Weights
 from orfkit.heads.devices import choose_device
-from orfkit.heads.head import Head, Options
+from orfkit.heads.head import Head, Options, Report
 from orfkit.heads.layers import layer_weights
 from orfkit.heads.plots import layer_weights_plot
 from orfkit.heads.study import Labels
@@ -70,9 +69,7 @@ class Neural(Head):
         ]
         return objectives.on_scale(torch.cat(positions).cpu().numpy(), self.state)
 
-    def report(
-        self, fitted: Sequence[Self], cache: FeatureCache, caption: Sequence[str]
-    ) -> dict[str, Figure | pd.DataFrame]:
+    def report(self, fitted: Sequence[Self], cache: FeatureCache, caption: Sequence[str]) -> Report:
         if not self.reads_layers:
             return {}
         fixed = layer_weights(self.options.layer, cache.model.layers)

@@ -1,17 +1,20 @@
 """Pictures of a run and of a sweep."""
 
+from __future__ import annotations
+
 import textwrap
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from orfkit.cache.records import Floats
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
     from orfkit.heads.evaluation import Evaluation
 
 BLUE, ORANGE, GREEN, GREY = "#0072b2", "#d55e00", "#009e73", "#666666"  # apart under colour blindness
@@ -31,6 +34,8 @@ def literal(text: str) -> str:
 
 
 def new_figure(width: float, height: float, title: str, caption: Sequence[str]) -> tuple[Figure, Axes]:
+    from matplotlib.figure import Figure  # half a second, which scoring need not spend
+
     figure = Figure(figsize=(width, height), dpi=130, layout="constrained")
     figure.suptitle(literal(title), fontweight="bold")
     lines = [part for line in caption for part in textwrap.wrap(line, int(width * 15))]
@@ -40,7 +45,7 @@ def new_figure(width: float, height: float, title: str, caption: Sequence[str]) 
     return figure, axes
 
 
-def scatter_plot(evaluation: "Evaluation", caption: Sequence[str]) -> Figure:
+def scatter_plot(evaluation: Evaluation, caption: Sequence[str]) -> Figure:
     target, rows, test = evaluation.study.ratings.target, evaluation.predictions, evaluation.test
     title = f"{target}, unseen speakers: CCC {test['ccc']:.3f}, Pearson {test['pearson']:.3f}"
     figure, axes = new_figure(6.4, 6.8, title, caption)
@@ -61,7 +66,7 @@ def scatter_plot(evaluation: "Evaluation", caption: Sequence[str]) -> Figure:
     return figure
 
 
-def confusion_plot(evaluation: "Evaluation", names: Sequence[str], caption: Sequence[str]) -> Figure:
+def confusion_plot(evaluation: Evaluation, names: Sequence[str], caption: Sequence[str]) -> Figure:
     counts, test = evaluation.confusion(), evaluation.test
     target = evaluation.study.ratings.target
     title = f"{target}, unseen speakers: linear κ {test['linear_kappa']:.3f}, accuracy {test['accuracy']:.1%}"
@@ -88,8 +93,9 @@ def variants_plot(rows: pd.DataFrame, title: str, caption: Sequence[str]) -> Fig
     """`rows` is the sweep.csv of the x-vector variants."""
     labels = list(dict.fromkeys(rows["pooling"] + ", " + rows["loss"]))
     figure, axes = new_figure(8, 2.6 + 0.32 * len(labels), title, caption)
+    domains = rows.groupby("domain", sort=False)
     for (domain, own), colour, shift in zip(
-        rows.groupby("domain", sort=False), (BLUE, ORANGE), (-0.12, 0.12), strict=False
+        domains, (BLUE, ORANGE), (-0.12, 0.12) if len(domains) > 1 else (0,), strict=False
     ):
         y = np.arange(len(own)) + shift
         axes.hlines(
@@ -164,4 +170,24 @@ def sweep_plot(
     axes.set(ylim=(len(rows) - 0.5, -0.5), xlabel="agreement with the ratings")
     axes.grid(axis="x", alpha=0.3)
     axes.legend(frameon=False, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1), fontsize=9)
+    return figure
+
+
+def groups_plot(table: pd.DataFrame, title: str, caption: Sequence[str]) -> Figure:
+    """`table` is groups.csv."""
+    figure, axes = new_figure(8, 2.6 + 0.3 * len(table), title, caption)
+    for metric, label, colour, shift in (
+        ("bias", "bias: prediction less rating", BLUE, -0.12),
+        ("mae", "mean error", ORANGE, 0.12),
+    ):
+        y = np.arange(len(table)) + shift
+        axes.hlines(y, table[f"{metric}_low"], table[f"{metric}_high"], color=colour, alpha=0.35, linewidth=3)
+        axes.plot(table[metric], y, "o" if metric == "bias" else "D", color=colour, markersize=5, label=label)
+    axes.axvline(0, color=GREY, linewidth=1)
+    labels = [
+        literal(f"{name[:40]} ({n})") for name, n in zip(table["group"], table["speakers"], strict=True)
+    ]
+    axes.set_yticks(range(len(table)), labels)
+    axes.set(ylim=(len(table) - 0.5, -0.5), xlabel="points, with a 95% interval", ylabel="group (speakers)")
+    axes.legend(frameon=False, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1))
     return figure

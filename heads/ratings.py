@@ -36,6 +36,12 @@ QUANTITIES = {
     "fluency",
     "prosody",
 }
+# What `orfkit score` writes beside each target's T, T_low and T_high.
+COUNTED = (
+    *("wcpm", "percent_correct", "words_correct", "words_attempted", "misread", "omitted"),
+    *("self_corrections", "repetitions", "insertions"),
+)
+REMARKS = ("norm_band", "listen", "problem")
 SCALES_APART = 4  # how many times one rater's highest rating may be another's
 
 
@@ -46,9 +52,18 @@ class Ratings:
     values: Floats  # (recordings, raters); NaN where a rater gave none
 
 
+def scored_columns(table: Table) -> set[str]:
+    """If the table is a scores.csv, the columns that orfkit filled. A prediction must never pass for a rating."""
+    predicted = [name for name in table if f"{name}_low" in table and f"{name}_high" in table]
+    if not (predicted and {"wcpm", "problem"} & set(table)):
+        return set()
+    return {*(name + end for name in predicted for end in ("", "_low", "_high")), *COUNTED, *REMARKS}
+
+
 def find_targets(table: Table) -> list[str]:
     """The names that look like ratings: `T` for numbers in a column `T` or in `T_1`, `T_anna` and so on."""
-    numeric = [name for name in table if name not in STRUCTURE and _holds_numbers(table[name])]
+    others = STRUCTURE | scored_columns(table)
+    numeric = [name for name in table if name not in others and _holds_numbers(table[name])]
     names: dict[str, None] = {}
     for column in numeric:
         stem, _, suffix = column.rpartition("_")
@@ -68,7 +83,7 @@ def rater_columns(table: Table, target: str) -> list[str]:
             name == target
             or (name.rpartition("_")[0] == target and name.rpartition("_")[2] not in NOT_A_RATER | QUANTITIES)
         )
-        and name not in STRUCTURE
+        and name not in STRUCTURE | scored_columns(table)
         and _holds_numbers(table[name])
     ]
 
@@ -81,6 +96,8 @@ def read_ratings(table: Table, target: str | None, source: str) -> Ratings:
     name = "_".join(target.lower().split()) if target else "".join(targets)
     if not name or not (columns := rater_columns(table, name)):
         remedy = "Add a column of numbers, such as `fluency`, or one a rater (`fluency_1`, `fluency_2`)."
+        if scored_columns(table):
+            remedy = "Its scores are predictions. Add a column for each rater, such as `fluency_1`."
         raise OrfkitError(
             f"{source}: has no ratings{f' for {name!r}' if name else ''}. "
             + (f"Give --target one of: {', '.join(targets)}." if targets else remedy)

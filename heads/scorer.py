@@ -3,18 +3,19 @@
 import json
 import logging
 import os
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+import pandas as pd
 from safetensors.numpy import load_file, save
 
 from orfkit.cache import FeatureCache, Model, OrfkitError, Settings
 from orfkit.cache.files import checksum
 from orfkit.cache.records import Floats
-from orfkit.heads.head import Head, Options
+from orfkit.heads.calibration import Calibration
+from orfkit.heads.head import Head, Options, State
 from orfkit.heads.registry import make_head
 
 SCORER_FORMAT = 1
@@ -24,37 +25,63 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Scorer:
+class Target:
     """The models of every test fold. Their mean is the score."""
 
-    target: str
+    heads: Sequence[Head]
+    calibration: Calibration
+    levels: Sequence[str] = ()  # what the numbers of an ordinal scorer stand for
+
+
+@dataclass(frozen=True)
+class Scorer:
+    targets: Mapping[str, Target]
     options: Options
     model: Model
-    settings: Settings
+    settings: Settings  # that a cache needs
+    aligner: str  # the name of `settings.aligner`
     reading_version: str  # of the measures and word times that it learned from
     with_text: bool
-    levels: Sequence[str]  # what the numbers of an ordinal scorer stand for
-    heads: Sequence[Head]
+    trained_on: str  # whom, in words for a report
 
-    def predict(self, cache: FeatureCache) -> Floats:
-        """A score for each of `cache.ids`, on the raters' scale."""
+    @classmethod
+    def of(cls, targets: Mapping[str, Target], options: Options, cache: FeatureCache, whom: str) -> "Scorer":
+        index, head = cache.index, make_head(options)
+        settings = replace(cache.settings, egemaps=cache.settings.egemaps and head.reads_egemaps)
+        with_text = any(index.table.get("text", ()))
+        return cls(
+            targets, options, cache.model, settings, index.aligner, index.reading_version, with_text, whom
+        )
+
+    @property
+    def head(self) -> Head:
+        """Any one of them, to ask what they read."""
+        return next(iter(self.targets.values())).heads[0]
+
+    def predict(self, cache: FeatureCache) -> pd.DataFrame:
+        """By id, each target's score on the raters' scale, and its 90% interval as `T_low` and `T_high`."""
         if cache.model.fingerprint != self.model.fingerprint or cache.settings.trim != self.settings.trim:
             raise OrfkitError(
                 f"{cache.path}: made with other weights or trimming than this scorer learned from. Extract "
                 f"into a new cache with --model {self.model.name}{'' if self.settings.trim else ' --no-trim'}."
             )
-        if self.heads[0].reads_words:
+        if self.head.reads_words:
             self._check_readings(cache)
-        x = self.heads[0].inputs(cache)
-        mean = np.asarray(np.mean([head.predict(x) for head in self.heads], axis=0))
-        return np.floor(mean + 0.5) if self.options.ordinal else mean
+        x, columns = self.head.inputs(cache), dict[str, Floats]()
+        for name, target in self.targets.items():
+            score = np.mean([head.predict(x) for head in target.heads], axis=0)
+            low, high = target.calibration.bounds(score := np.floor(score + 0.5) if target.levels else score)
+            if target.levels:
+                low, high = np.floor(low + 0.5), np.ceil(high - 0.5)
+            columns |= {name: score, f"{name}_low": low, f"{name}_high": high}
+        return pd.DataFrame(columns, pd.Index(cache.ids, name="id"))
 
     def _check_readings(self, cache: FeatureCache) -> None:
         if cache.settings.aligner != self.settings.aligner:
             raise OrfkitError(
                 f"{cache.path}: not made with this scorer's --aligner. Extract with the same one."
             )
-        if self.with_text and not any(cache.index.table.get("text", ())):
+        if self.with_text and self.head.needs_text and not any(cache.index.table.get("text", ())):
             raise OrfkitError(
                 f"{cache.path}: has no `text`, which this scorer learned with. Add it, and extract."
             )
@@ -64,19 +91,19 @@ class Scorer:
             )
 
     def save(self, folder: Path) -> None:
-        arrays = {f"{i}/{name}": a for i, head in enumerate(self.heads) for name, a in head.state.items()}
-        (folder / WEIGHTS).write_bytes(save({name: np.ascontiguousarray(a) for name, a in arrays.items()}))
-        description = {
-            "format": SCORER_FORMAT,
-            "target": self.target,
-            "options": asdict(self.options),
-            "model": asdict(self.model),
-            "settings": asdict(self.settings),
-            "reading_version": self.reading_version,
-            "with_text": self.with_text,
-            "levels": list(self.levels),
-            "checksum": checksum(folder / WEIGHTS),
+        arrays = {
+            f"{t}/{h}/{name}": np.ascontiguousarray(array)
+            for t, target in enumerate(self.targets.values())
+            for h, head in enumerate(target.heads)
+            for name, array in head.state.items()
         }
+        (folder / WEIGHTS).write_bytes(save(arrays))
+        targets = {
+            name: {"calibration": asdict(target.calibration), "levels": list(target.levels)}
+            for name, target in self.targets.items()
+        }
+        description = {"format": SCORER_FORMAT, "checksum": checksum(folder / WEIGHTS)}
+        description |= asdict(replace(self, targets={})) | {"targets": targets}
         (folder / DESCRIPTION).write_text(json.dumps(description, indent=2) + "\n", encoding="utf-8")
 
     @classmethod
@@ -84,31 +111,26 @@ class Scorer:
         folder = Path(run).expanduser()
         try:
             saved = json.loads((folder / DESCRIPTION).read_bytes())
-            if saved["format"] > SCORER_FORMAT:
+            if saved.pop("format") > SCORER_FORMAT:
                 raise OrfkitError(f"{folder}: this scorer was saved by a newer orfkit. Upgrade orfkit.")
-            if checksum(folder / WEIGHTS) != saved["checksum"]:
+            if checksum(folder / WEIGHTS) != saved.pop("checksum"):
                 raise ValueError(f"{WEIGHTS} has changed")
-            fields: dict[str, Any] = {
-                k: tuple(v) if type(v) is list else v for k, v in saved["options"].items()
+            options = Options(**saved["options"] | {"frame_stack": tuple(saved["options"]["frame_stack"])})
+            states: list[dict[int, State]] = [{} for _ in saved["targets"]]
+            for key, array in load_file(folder / WEIGHTS).items():
+                target, head, name = key.split("/", 2)
+                states[int(target)].setdefault(int(head), {})[name] = array
+            targets = {
+                name: Target(
+                    [make_head(options).restore(own[number]) for number in sorted(own)],
+                    Calibration(**fields["calibration"]),
+                    fields["levels"],
+                )
+                for (name, fields), own in zip(saved["targets"].items(), states, strict=True)
             }
-            options = Options(**fields)
-            model, settings = Model(**saved["model"]), Settings(**saved["settings"])
+            made_with = {"model": Model(**saved["model"]), "settings": Settings(**saved["settings"])}
+            return cls(**saved | made_with | {"options": options, "targets": targets})
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise OrfkitError(
                 f"{folder}: holds no whole scorer ({error}). Give the folder that `orfkit train` wrote."
             ) from error
-        states: dict[int, dict[str, Floats]] = {}
-        for key, array in load_file(folder / WEIGHTS).items():
-            number, name = key.split("/", 1)
-            states.setdefault(int(number), {})[name] = array
-        heads = [make_head(options).restore(states[number]) for number in sorted(states)]
-        return cls(
-            saved["target"],
-            options,
-            model,
-            settings,
-            saved["reading_version"],
-            saved["with_text"],
-            saved["levels"],
-            heads,
-        )

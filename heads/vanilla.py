@@ -31,7 +31,7 @@ class Vanilla(Neural):
 
     def __init__(self, options: Options, device: str = "cpu") -> None:
         super().__init__(options, device)
-        self.before = options.frame_stack
+        self.before, self.reads_frames = options.frame_stack, bool(options.frame_stack)
         self.after = AFTER_FRAME_STACK if self.before or options.ordinal else BOTTLENECK_STACK
 
     def inputs(self, cache: FeatureCache) -> Inputs:

@@ -54,7 +54,8 @@ class XVector(Neural):
         ):
             if value not in choices:
                 raise OrfkitError(f"--{name} {value}: give one of {', '.join(choices)}.")
-        self.reads_layers = options.input == "layers"
+        self.reads_layers = self.reads_frames = options.input == "layers"
+        self.reads_egemaps = not self.reads_layers
         self.stacked = 2 if self.reads_layers else 4  # frames that make one step of 40 ms
 
     def inputs(self, cache: FeatureCache) -> Sequences:

@@ -9,10 +9,11 @@ if TYPE_CHECKING:
     from orfkit.pipeline.commands.extract import extract
     from orfkit.pipeline.commands.info import info
     from orfkit.pipeline.commands.probe import probe
+    from orfkit.pipeline.commands.score import score
     from orfkit.pipeline.commands.sweep import sweep
     from orfkit.pipeline.commands.train import train
 
-__all__ = ["demo", "export", "extract", "info", "probe", "sweep", "train"]
+__all__ = ["demo", "export", "extract", "info", "probe", "score", "sweep", "train"]
 
 if not TYPE_CHECKING:
 

@@ -87,6 +87,19 @@ def _files_in(folder: Path) -> list[str]:
     return sorted(path.relative_to(folder).as_posix() for path in paths)
 
 
+def file_names(ids: list[str]) -> dict[str, str]:
+    """An id may be any text, but its file must stay inside the folder and apart from the others."""
+    names, taken = {}, set()
+    for id in ids:
+        parts = [
+            "".join("_" if c in '<>:"\\|?*' or c < " " else c for c in part)[:60] for part in id.split("/")
+        ]
+        name = "/".join(part for part in parts if part.strip(". "))
+        names[id] = f"{name}-{digest(id)[:6]}" if name.casefold() in taken or not name else name
+        taken.add(names[id].casefold())
+    return names
+
+
 def write_json(path: Path, content: Mapping[str, Any]) -> None:
     path.write_text(json.dumps(content, indent=2, allow_nan=False) + "\n", encoding="utf-8")
 

@@ -37,9 +37,7 @@ def test_a_run_holds_what_the_contract_says(rated, tiny):
 
 def test_a_scorer_refuses_other_weights_and_damage(rated, sample_cache):
     run = pipeline.train()
-    np.testing.assert_array_equal(
-        Scorer.load(run.path).predict(FeatureCache()), run.scorer.predict(FeatureCache())
-    )
+    assert Scorer.load(run.path).predict(FeatureCache()).equals(run.scorer.predict(FeatureCache()))
     with pytest.raises(OrfkitError, match="other weights"):
         run.scorer.predict(FeatureCache(sample_cache))
     (run.path / "scorer.safetensors").write_bytes(b"")

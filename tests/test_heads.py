@@ -151,7 +151,7 @@ def test_with_a_split_column_only_the_test_rows_are_scored(rated):
     run = pipeline.train()
     rows = read_rows(run.path / "predictions.csv")
     assert [(row["id"], row["fold"]) for row in rows] == [(f"{i:04}", "test") for i in range(8)]
-    saved = Scorer.load(run.path).predict(FeatureCache())
+    saved = Scorer.load(run.path).predict(FeatureCache())["fluency"]
     np.testing.assert_allclose(saved[:8], [float(row["prediction"]) for row in rows], atol=1e-4)
 
 

@@ -61,7 +61,7 @@ def test_an_ordinal_run(rated, head, loss):
     assert figures["majority"]["accuracy"] < 0.5 < figures["raters"]["icc"]
     assert [row["id"] for row in read_rows(run.path / "rerate.csv")] == ["0007"]
     assert (run.path / "confusion.png").exists() and "majority level" in str(run)
-    assert set(Scorer.load(run.path).predict(FeatureCache())) == {1, 2, 3}
+    assert set(Scorer.load(run.path).predict(FeatureCache())["fluency"]) == {1, 2, 3}
 
 
 def test_options_that_a_head_cannot_use_are_refused(rated):

@@ -59,8 +59,7 @@ def demo(**given: Any) -> None:
 @click.option("--trim/--no-trim", default=None, help="Cut the quiet at both ends.  [default: trim]")
 @click.option("--egemaps/--no-egemaps", default=None, help="Run openSMILE, licensed for research only.")
 @click.option("--augment", type=int, metavar="N", help="Copies of each recording for xvector.  [default: 0]")
-@click.option("--device", metavar="D", help="cpu, cuda or cuda:N.  [default: a GPU if there is one]")
-@options.jobs
+@options.together(options.encoder_device, options.jobs)
 def extract(**given: Any) -> None:
     """Store the features of some audio in the cache.
 
@@ -72,9 +71,31 @@ def extract(**given: Any) -> None:
 
 @main.command()
 @options.together(options.cache, options.layer, options.head, options.rated)
+@click.option("--by", metavar="COLUMN", help="Show the error and bias for each group.")
 def train(**given: Any) -> None:
-    """Train a head from the cache, and test it on unseen speakers."""
+    """Train a head from the cache, and test it on unseen speakers.
+
+    --target may name several, with commas between them.
+    """
     _call("train", given)
+
+
+@main.command()
+@click.argument("data")
+@click.option("--text", metavar="FILE|DIR", help="The passage, or a folder of passages to find it among.")
+@click.option("--scorer", metavar="RUN", help="A folder that train wrote.  [default: the bundled scorer]")
+@click.option("--by", metavar="COLUMN", help="A summary, and a page for each group; `folder` works too.")
+@click.option("--grade", metavar="1-6", help="With --season, gives the norm band.")
+@click.option("--season", metavar="fall|winter|spring")
+@click.option("--model", metavar="M", help="Where the scorer's checkpoint is, if it has moved.")
+@click.option("--cache", metavar="DIR", help="A cache to reuse; it keeps its corpus.  [default: score's own]")
+@options.together(options.encoder_device, options.jobs, options.out)
+def score(**given: Any) -> None:
+    """Score new recordings, and write a report for their teacher.
+
+    DATA is one audio file, a folder of audio or a manifest.
+    """
+    _call("score", given)
 
 
 @main.command()

@@ -12,6 +12,9 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 cache = click.option("--cache", metavar="DIR", help=f"The feature cache.  [default: {DEFAULT_CACHE}]")
 out = click.option("--out", metavar="DIR", help="Where results go.  [default: a telling name under work/]")
 jobs = click.option("--jobs", type=click.IntRange(1), metavar="N", help="Cores to use.  [default: all]")
+encoder_device = click.option(
+    "--device", metavar="D", help="cpu, cuda or cuda:N.  [default: a GPU if there is one]"
+)
 layer = click.option(
     "--layer", metavar="N|mean|gaussian|learned", help="One layer, or a mix of all.  [default: gaussian]"
 )
@@ -35,7 +38,7 @@ rated = together(
 head = together(
     click.option(
         "--head",
-        metavar="vanilla|aligned|forest|xvector",
+        metavar="vanilla|aligned|forest|xvector|fusion",
         help="The model on top of the features.  [default: vanilla]",
     ),
     click.option("--frame-stack", metavar="768,512,284", help="Widths of layers before the pooling."),

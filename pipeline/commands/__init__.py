@@ -6,3 +6,4 @@ from typing import TypeAlias
 PathLike: TypeAlias = str | os.PathLike[str]
 
 DEFAULT_CACHE = "work/cache"
+SCORE_CACHES = "work/score/caches"  # one for each model and its settings

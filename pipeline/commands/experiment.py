@@ -60,6 +60,13 @@ class Experiment:
             lines.append(f"Levels: {', '.join(study.levels.names())}")
         return [*lines, f"Data: {SAMPLE_NOTE}"] if is_sample(self.cache.index) else lines
 
+    def whom(self) -> str:
+        """Whom a scorer learned from."""
+        if is_sample(self.cache.index):
+            return SAMPLE_NOTE
+        readers = counted(len(set(self.study.speakers)), "reader")
+        return f"{counted(len(self.study.ids), 'recording')} of {readers} in {Path(self.study.source).name}"
+
     def caption(self, architecture: str, division: str = "") -> list[str]:
         return [str(self.cache.model), architecture, *self.data(division)]
 

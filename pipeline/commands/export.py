@@ -11,7 +11,7 @@ from orfkit.pipeline.commands import DEFAULT_CACHE, PathLike
 from orfkit.pipeline.commands.info import SAMPLE_NOTE, is_sample
 from orfkit.pipeline.corpus.refresh import open_current
 from orfkit.pipeline.reading.counting import WORD
-from orfkit.pipeline.results import Results, write_csv
+from orfkit.pipeline.results import Results, file_names, write_csv
 from orfkit.pipeline.textgrid import write_textgrid
 from orfkit.pipeline.wording import aligned, counted
 
@@ -59,24 +59,11 @@ def export(*, cache: PathLike = DEFAULT_CACHE, out: PathLike | None = None) -> E
     with results.writing() as folder:
         write_csv(folder / "measures.csv", measures)
         write_csv(folder / "words.csv", words)
-        for id, name in _file_names(features.ids).items():
+        for id, name in file_names(features.ids).items():
             (path := folder / "textgrids" / f"{name}.TextGrid").parent.mkdir(parents=True, exist_ok=True)
             _write_grid(path, features, id, tables[id])
     caption = [str(features.model), *([f"Data: {SAMPLE_NOTE}"] if is_sample(index) else [])]
     return Export(results.path, measures, words, caption)
-
-
-def _file_names(ids: list[str]) -> dict[str, str]:
-    """An id may be any text, but its file must stay inside the folder and apart from the others."""
-    names, taken = {}, set()
-    for id in ids:
-        parts = [
-            "".join("_" if c in '<>:"\\|?*' or c < " " else c for c in part)[:60] for part in id.split("/")
-        ]
-        name = "/".join(part for part in parts if part.strip(". "))
-        names[id] = f"{name}-{digest(id)[:6]}" if name.casefold() in taken or not name else name
-        taken.add(names[id].casefold())
-    return names
 
 
 def _write_grid(path: Path, cache: FeatureCache, id: str, words: pd.DataFrame) -> None:

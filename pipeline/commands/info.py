@@ -1,7 +1,7 @@
 """`orfkit info`: what a cache holds."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from orfkit.cache import OrfkitError
@@ -10,6 +10,7 @@ from orfkit.cache.records import FRAMES
 from orfkit.cache.shards import intact
 from orfkit.pipeline.commands import DEFAULT_CACHE, PathLike
 from orfkit.pipeline.corpus import SAMPLE
+from orfkit.pipeline.corpus.groups import group_rows
 from orfkit.pipeline.wording import aligned, counted, duration, size
 
 NAMED = 5  # of the recordings with one problem; `export` lists them all
@@ -20,8 +21,9 @@ SAMPLE_NOTE = "the bundled sample (synthetic speech; its ratings come from a scr
 class Contents:
     path: Path
     index: Index
-    by: str | None
-    verified: bool
+    by: str | None = None
+    groups: dict[str, list[int]] = field(default_factory=dict)
+    verified: bool = False
 
     @property
     def skipped(self) -> dict[str, str]:
@@ -56,7 +58,7 @@ class Contents:
             rows.append(("verified", f"{counted(len(here), 'shard')}, all intact"))
         parts = [aligned(rows)]
         if self.by:
-            parts.append(self._groups(self.by, ids))
+            parts.append(self._groups(ids))
         if problems := self._problems(ids):
             parts.append(problems)
         if index.skipped:
@@ -92,31 +94,23 @@ class Contents:
             for problem, own in by_problem.items()
         )
 
-    def _groups(self, column: str, ids: list[str]) -> str:
-        value = dict(zip(self.index.table["id"], self.index.table[column], strict=True))
-        groups: dict[str, list[str]] = defaultdict(list)
-        for id in ids:
-            groups[value[id] or "(blank)"].append(id)
-        order = sorted(groups, key=lambda name: name.zfill(20) if name.isdecimal() else name)
-        return aligned(
-            [(column, "recordings", "audio"), *((name, *self._amount(groups[name])) for name in order)]
-        )
+    def _groups(self, ids: list[str]) -> str:
+        rows = ((name, *self._amount([ids[i] for i in own])) for name, own in self.groups.items())
+        return aligned([(self.by, "recordings", "audio"), *rows])
 
 
 def info(*, cache: PathLike = DEFAULT_CACHE, by: str | None = None, verify: bool = False) -> Contents:
     """Describe a cache, in groups of the column `by`. `verify` checks every shard against its checksum."""
     folder = Path(cache).expanduser()
     index = Index.load(folder)
-    by = by and "_".join(by.lower().split())
-    if by and by not in index.table:
-        raise OrfkitError(f"{index.source}: no column '{by}'. Give --by one of {', '.join(index.table)}.")
+    groups = group_rows(index.table, by, index.source, index.usable()) if by else {}
     paths = [folder / name for name in index.shards] if verify else []
     if damaged := [str(path) for path in paths if path.exists() and not intact(path)]:
         raise OrfkitError(
             f"{folder}: {counted(len(damaged), 'shard')} damaged. Restore from a copy, or move out of the "
             "cache and run `orfkit extract`:\n  " + "\n  ".join(damaged)
         )
-    return Contents(folder, index, by, verify)
+    return Contents(folder, index, by, groups, verify)
 
 
 def is_sample(index: Index) -> bool:

@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 
 from orfkit.heads import Evaluation, Scorer
+from orfkit.heads.groups import SHOWN
+from orfkit.heads.head import Report
 from orfkit.heads.levels import Levels
-from orfkit.heads.plots import METRICS, confusion_plot, scatter_plot
+from orfkit.heads.plots import METRICS, confusion_plot, groups_plot, scatter_plot
 from orfkit.pipeline.commands.experiment import with_interval
-from orfkit.pipeline.results import write_csv, write_json
+from orfkit.pipeline.results import file_names, write_csv, write_json
 from orfkit.pipeline.wording import aligned, counted
 
 SCORE_METRICS = ("ccc", "pearson", "mae")
@@ -24,11 +26,14 @@ NO_DOMAIN = {
 
 
 @dataclass(frozen=True)
-class Run:
-    path: Path
+class Outcome:
+    """Of one target."""
+
     evaluation: Evaluation
-    scorer: Scorer
     caption: list[str]
+    report: Report
+    by: str
+    groups: pd.DataFrame | None  # as in groups.csv
 
     def __str__(self) -> str:
         result, study = self.evaluation, self.evaluation.study
@@ -60,7 +65,18 @@ class Run:
                 f"Levels between the furthest two: {apart}.\n"
                 f"rerate.csv lists {counted(len(self._rerate(study.levels)), 'recording')} with more than one."
             )
-        return "\n".join([*self.caption, "", aligned(rows), "", *notes, f"Wrote {self.path}"])
+        parts = ["\n".join(self.caption), aligned(rows), "\n".join(notes), self._group_table()]
+        return "\n\n".join(filter(None, parts))
+
+    def _group_table(self) -> str:
+        if self.groups is None:
+            return ""
+        rows: list[list[object]] = [[self.by, "speakers", "mean error [95%]", "bias [95%]", "Pearson [95%]"]]
+        for row in self.groups.to_dict("records"):
+            cells = ((row[name], row[f"{name}_low"], row[f"{name}_high"]) for name in SHOWN)
+            figures = (f"{x:.2f}" + f" [{low:.2f}, {high:.2f}]" * pd.notna(low) for x, low, high in cells)
+            rows.append([row["group"], row["speakers"], *figures])
+        return aligned(rows)
 
     def write(self, folder: Path) -> None:
         result, levels = self.evaluation, self.evaluation.study.levels
@@ -85,7 +101,15 @@ class Run:
             scatter_plot(result, self.caption).savefig(folder / "scatter.png")
         write_json(folder / "metrics.json", figures)
         write_csv(folder / "predictions.csv", result.predictions)
-        self.scorer.save(folder)
+        files = dict(self.report)
+        if self.groups is not None:
+            title = f"{result.study.ratings.target} by {self.by}, unseen speakers"
+            files |= {"groups.csv": self.groups, "groups.png": groups_plot(self.groups, title, self.caption)}
+        for name, content in files.items():
+            if isinstance(content, pd.DataFrame):
+                write_csv(folder / name, content)
+            else:
+                content.savefig(folder / name)
 
     def _domains(self) -> dict[str, Evaluation]:
         return {name: part for name, known in DOMAINS.items() if (part := self.evaluation.domain(known))}
@@ -110,3 +134,26 @@ class Run:
         return table[table["levels_apart"] > 1 + 1e-9].sort_values(
             "levels_apart", ascending=False, kind="stable"
         )
+
+
+@dataclass(frozen=True)
+class Run:
+    path: Path
+    outcomes: dict[str, Outcome]  # by target
+    scorer: Scorer
+
+    @property
+    def evaluation(self) -> Evaluation:
+        """Of the first target."""
+        return next(iter(self.outcomes.values())).evaluation
+
+    def __str__(self) -> str:
+        return "\n\n".join([*map(str, self.outcomes.values()), f"Wrote {self.path}"])
+
+    def write(self, folder: Path) -> None:
+        """The first target's files stand beside the scorer, and each other's in a folder of its name."""
+        names = file_names(list(self.outcomes))
+        for number, (target, outcome) in enumerate(self.outcomes.items()):
+            (own := folder / names[target] if number else folder).mkdir(parents=True, exist_ok=True)
+            outcome.write(own)
+        self.scorer.save(folder)

@@ -3,17 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 
-import pandas as pd
-
 from orfkit.heads import Scorer
+from orfkit.heads.calibration import Calibration
 from orfkit.heads.evaluation import cross_validate
+from orfkit.heads.groups import by_group
 from orfkit.heads.layers import parse_layer
 from orfkit.heads.levels import parse_cuts
 from orfkit.heads.registry import choose_options, make_head
+from orfkit.heads.scorer import Target
+from orfkit.heads.study import Study
 from orfkit.pipeline.commands import DEFAULT_CACHE, PathLike
 from orfkit.pipeline.commands.experiment import Experiment, describe, parse_widths
-from orfkit.pipeline.commands.run import Run
-from orfkit.pipeline.results import Results, write_csv
+from orfkit.pipeline.commands.run import Outcome, Run
+from orfkit.pipeline.corpus.groups import group_rows
+from orfkit.pipeline.results import Results
 
 
 def train(
@@ -27,52 +30,58 @@ def train(
     loss: str | None = None,
     levels: str | Sequence[float] | None = None,
     hold_out: str | None = None,
-    target: str | None = None,
+    target: str | Sequence[str] | None = None,
+    by: str | None = None,
     ratings: PathLike | None = None,
     seed: int = 0,
     device: str = "cpu",
     jobs: int | None = None,
     out: PathLike | None = None,
 ) -> Run:
-    """Train a head from the cache, test it on unseen speakers, and write a run."""
+    """Train a head from the cache, test it on unseen speakers, and write a run. `target` may name several."""
     cuts, stack = parse_cuts(levels), parse_widths(frame_stack)
     options = choose_options(
         head, bool(cuts), layer=layer, frame_stack=stack, pooling=pooling, input=input, loss=loss, seed=seed
     )
-    experiment = Experiment.open(cache, target, ratings, cuts if options.ordinal else None, hold_out)
-    features, study = experiment.cache, experiment.study
+    names = list(dict.fromkeys(target.split(",") if isinstance(target, str) else target or [""]))
+    scale = cuts if options.ordinal else None
+    first = Experiment.open(cache, names[0].strip() or None, ratings, scale, hold_out)
+    features, index = first.cache, first.cache.index
+    experiments = [first, *(Experiment(features, Study.of(features, n, scale, hold_out)) for n in names[1:])]
     options = replace(options, layer=parse_layer(options.layer, features))
     learner = make_head(options, device)
+    if by:
+        group_rows(index.table, by, index.source, [])  # a wrong name is refused before the training
     parts = [
-        experiment.target,
+        *(experiment.target for experiment in experiments),
         head,
         options.pooling,
         str(options.layer) * learner.reads_layers,
         options.loss * options.ordinal,
     ]
-    results = Results(
-        "train", out, "-".join(filter(None, parts)), experiment.settings() | {"options": asdict(options)}
-    )
+    settings = first.settings() | {"options": asdict(options), "by": by}
+    settings["other_targets"] = {e.target: e.settings()["data"] for e in experiments[1:]}
+    results = Results("train", out, "-".join(filter(None, parts)), settings)
 
-    fitted = cross_validate(learner, learner.inputs(features), study, jobs)
-    scorer = Scorer(
-        target=experiment.target,
-        options=options,
-        model=features.model,
-        settings=features.settings,
-        reading_version=features.index.reading_version,
-        with_text=any(features.index.table.get("text", ())),
-        levels=study.levels.names() if study.levels else [],
-        heads=fitted.learners,
-    )
-    run = Run(
-        results.path, fitted.evaluation, scorer, experiment.caption(describe(learner, options, features))
-    )
+    x, targets, outcomes = learner.inputs(features), {}, {}
+    for experiment in experiments:
+        fitted, study = cross_validate(learner, x, experiment.study, jobs), experiment.study
+        held_out, caption = (
+            fitted.evaluation.predictions,
+            experiment.caption(describe(learner, options, features)),
+        )
+        calibration = Calibration.fit(held_out["target"].to_numpy(), held_out["prediction"].to_numpy())
+        targets[experiment.target] = Target(
+            fitted.learners, calibration, study.levels.names() if study.levels else ()
+        )
+        groups = (
+            by_group(held_out, group_rows(index.table, by, index.source, list(held_out["id"])))
+            if by
+            else None
+        )
+        report = learner.report(fitted.learners, features, caption)
+        outcomes[experiment.target] = Outcome(fitted.evaluation, caption, report, by or "", groups)
+    run = Run(results.path, outcomes, Scorer.of(targets, options, features, first.whom()))
     with results.writing() as folder:
         run.write(folder)
-        for file, content in learner.report(fitted.learners, features, run.caption).items():
-            if isinstance(content, pd.DataFrame):
-                write_csv(folder / file, content)
-            else:
-                content.savefig(folder / file)
     return run

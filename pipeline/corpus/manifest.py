@@ -32,6 +32,10 @@ def read_text(path: Path) -> str:
     return str(match)
 
 
+def column_name(typed: str) -> str:
+    return "_".join(typed.lower().split())
+
+
 def read_manifest(path: Path, naming: tuple[str, ...] = ("file",)) -> Table:
     """The columns, under lower-case names. One of `naming` must be among them, and `id` always is."""
     header, rows = _split(path, naming)
@@ -86,7 +90,7 @@ def _split(path: Path, naming: tuple[str, ...]) -> tuple[list[str], dict[int, li
         try:
             for number, row in enumerate(reader, 1):
                 cells = [unicodedata.normalize("NFC", cell.strip()) for cell in row]
-                names = ["_".join(cell.lower().split()) for cell in cells] if not header else []
+                names = list(map(column_name, cells)) if not header else []
                 if set(naming) & set(names):
                     header = names
                 elif header and any(cells):

@@ -109,7 +109,8 @@ class _Lanes:
 
     def _encode(self, batch: Sequence[tuple[Task, Prepared]]) -> list[tuple[Features, dict[int, Frames]]]:
         encoder, *others = encoders = self.encoders.result()
-        waveforms, layers = [audio.samples for _, audio in batch], range(encoder.checkpoint.model.layers + 1)
+        waveforms, every = [audio.samples for _, audio in batch], range(encoder.checkpoint.model.layers + 1)
+        layers = {layer for task, _ in batch for layer in (every if task.word_vectors else task.frames)}
         with self._gpu if encoder.device.type == "cuda" else nullcontext():
             encodings = encoder(waveforms, layers)
             heard = others[0](waveforms, ()) if others else encodings
@@ -147,5 +148,6 @@ def _finish(task: Task, features: Features, frames: dict[int, Frames], worker: W
     readings = worker.call(read_all, features.contours, features.duration, task.scripts)
     if isinstance(readings, Failed):
         return readings
-    readings = with_vectors(readings, list(frames.values()), features.frame_start, features.frame_shift)
+    if task.word_vectors:
+        readings = with_vectors(readings, list(frames.values()), features.frame_start, features.frame_shift)
     return Extracted(features if task.features else None, {n: frames[n] for n in task.frames}, readings)

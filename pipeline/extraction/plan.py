@@ -30,6 +30,7 @@ class Task:
     features: bool  # whether those are still to be stored
     frames: tuple[int, ...]
     scripts: Mapping[str, Script]  # by reading key
+    word_vectors: bool = True
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ def adopt(corpus: Corpus, index: Index) -> dict[AudioFile, dict[str, Script]]:
     return wanted
 
 
-def plan(corpus: Corpus, folder: Path, index: Index) -> tuple[list[Task], list[Realignment]]:
+def plan(corpus: Corpus, folder: Path, index: Index, vectors: bool) -> tuple[list[Task], list[Realignment]]:
     """What `corpus` still needs: passes over audio, the longest first, and work from the cache alone."""
     wanted, features, readings = adopt(corpus, index), index.locate(), index.locate_readings()
     frames = [index.locate_frames(folder, layer) for layer in range(index.model.layers + 1)]
@@ -86,13 +87,15 @@ def plan(corpus: Corpus, folder: Path, index: Index) -> tuple[list[Task], list[R
         scripts = {
             k: s
             for k, s in all_scripts.items()
-            if k not in readings or not index.shards[readings[k][0]].layers
+            if k not in readings or (vectors and not index.shards[readings[k][0]].layers)
         }
         if key in index.unusable:
             continue
-        if new or missing or (scripts and not places):
+        if new or missing or (vectors and scripts and not places):
             try:
-                tasks.append(Task(file, audio.estimate_seconds(Path(file.path)), new, missing, scripts))
+                tasks.append(
+                    Task(file, audio.estimate_seconds(Path(file.path)), new, missing, scripts, vectors)
+                )
                 continue
             except audio.UnusableAudio as error:
                 index.unusable[key] = str(error)

@@ -1,0 +1,42 @@
+"""90% intervals round a prediction, from the errors on held-out speakers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from orfkit.cache.records import Floats
+
+COVERAGE = 0.9
+KNOTS = 21
+REACH = 0.07  # of the predictions' range: errors this near a knot set its interval
+FEWEST = 100  # errors, however far away they are
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Weak readings are harder to rate than good ones, so the width follows the prediction."""
+
+    knots: Sequence[float]  # predictions
+    below: Sequence[float]  # how far the interval reaches at each
+    above: Sequence[float]
+    scale: Sequence[float]  # the lowest and highest rating
+
+    @classmethod
+    def fit(cls, target: Floats, prediction: Floats) -> "Calibration":
+        knots, reaches = np.linspace(prediction.min(), prediction.max(), KNOTS), []
+        for knot in knots:
+            distance = np.abs(prediction - knot)
+            radius = max(REACH * np.ptp(prediction), np.sort(distance)[:FEWEST][-1])
+            errors = np.sort((target - prediction)[distance <= radius])
+            rank = max(
+                0, int((len(errors) + 1) * (1 - COVERAGE) / 2 + 1e-9) - 1
+            )  # as in conformal prediction
+            reaches.append((-errors[rank], errors[-1 - rank]))
+        below, above = np.maximum(reaches, 0).T.tolist()
+        return cls(knots.tolist(), below, above, [float(target.min()), float(target.max())])
+
+    def bounds(self, prediction: Floats) -> tuple[Floats, Floats]:
+        low = np.maximum(prediction - np.interp(prediction, self.knots, self.below), self.scale[0])
+        high = np.minimum(prediction + np.interp(prediction, self.knots, self.above), self.scale[1])
+        return np.minimum(low, prediction), np.maximum(high, prediction)

@@ -1,0 +1,1 @@
+"""report.html: pages for a teacher, which work offline and from disk."""

@@ -1,0 +1,95 @@
+"""Writing report.html and, with groups, a page for each."""
+
+import base64
+import hashlib
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from joblib import cpu_count
+
+from orfkit.cache import FeatureCache
+from orfkit.heads import Scorer
+from orfkit.pipeline.corpus import Corpus
+from orfkit.pipeline.corpus.groups import group_rows
+from orfkit.pipeline.report.marks import HEIGHT, POINTS, mark
+from orfkit.pipeline.report.sound import write_sound
+from orfkit.pipeline.report.summary import hardest_words, overview
+from orfkit.pipeline.scoring.norms import BANDS
+from orfkit.pipeline.scoring.sheet import score_column
+
+HERE = Path(__file__).parent
+NAMES = ("name", "student", "pupil", "speaker")  # the first of these columns names a reader
+
+
+def caveat(scorer: Scorer) -> str:
+    return f"Scorer trained and calibrated on {scorer.trained_on}. For English only. A score is no diagnosis."
+
+
+def in_order_of_need(scores: pd.DataFrame, scorer: Scorer) -> pd.DataFrame:
+    """The lowest norm band first, and within it the lowest WCPM or else score. Those with no result come last."""
+    band = scores["norm_band"].map({name: rank for rank, name in enumerate(BANDS)})
+    keys = ["norm_band"] * int(band.count() == scores["wcpm"].count())  # bands, only if all have one
+    keys += ["wcpm", score_column(next(iter(scorer.targets)))]
+    return scores.loc[scores.assign(norm_band=band).sort_values(keys, kind="stable").index]
+
+
+def write_report(
+    folder: Path,
+    corpus: Corpus,
+    cache: FeatureCache,
+    scores: pd.DataFrame,
+    words: pd.DataFrame,
+    scorer: Scorer,
+    by: str | None,
+) -> None:
+    usable, script = set(cache.ids), (HERE / "report.js").read_text(encoding="utf-8")
+    sounds = {row: f"audio/{row + 1}.mp3" for row, id in enumerate(scores["id"]) if id in usable}
+    with ThreadPoolExecutor(cpu_count()) as pool:
+        written = pool.map(lambda row: write_sound(Path(scores["file"][row]), folder / sounds[row]), sounds)
+        sounds = {row: name for (row, name), done in zip(sounds.items(), written, strict=True) if done}
+    passages = dict(iter(words.groupby("id")))
+    environment = Environment(
+        loader=FileSystemLoader(HERE),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.tests["known"] = pd.notna
+    common = {
+        "caveat": caveat(scorer),
+        "model": f"{Path(scorer.model.name).name}; {scorer.head.describe()}",
+        "targets": {score_column(name): target for name, target in scorer.targets.items()},
+        "script": script,
+        "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        "view": f"0 0 {POINTS - 1} {HEIGHT}",
+        "bands": BANDS,
+    }
+
+    def reading(row: int, cells: dict[Any, Any]) -> dict[str, Any]:
+        id = cells["id"]
+        name = next((cells[column] for column in NAMES if cells.get(column)), id)
+        marked = mark(cache, id, passages.get(id)) if id in usable else []
+        return {"cells": cells, "number": row + 1, "name": name, "sound": sounds.get(row), "words": marked}
+
+    def page(file: str, title: str, own: pd.DataFrame, groups: list[dict[str, Any]]) -> None:
+        rows = {} if groups else in_order_of_need(own, scorer).to_dict("index")
+        environment.get_template("report.html").stream(
+            **common,
+            title=title,
+            back=file != "report.html",
+            overview=overview(own),
+            hardest=hardest_words(words[words["id"].isin(own["id"])]),
+            by=by,
+            groups=groups,
+            readings=[reading(int(str(row)), cells) for row, cells in rows.items()],
+        ).dump(str(folder / file), encoding="utf-8")
+
+    groups: list[dict[str, Any]] = []
+    for name, rows in (group_rows(corpus.table, by, corpus.source, corpus.table["id"]) if by else {}).items():
+        groups.append({"name": name, "file": f"group-{len(groups) + 1}.html", **overview(scores.iloc[rows])})
+        page(groups[-1]["file"], name, scores.iloc[rows], [])
+    page("report.html", corpus.source.stem, scores, groups)

@@ -1,0 +1,29 @@
+"""Copies of the recordings that any browser plays. They lie beside the page, so a mailed page carries no voice."""
+
+from pathlib import Path
+
+import av
+
+from orfkit.cache.records import SAMPLE_RATE
+from orfkit.pipeline import audio
+
+BIT_RATE = 40_000  # constant, so that a browser can seek to a word exactly
+
+
+def write_sound(source: Path, target: Path) -> bool:
+    """False if the recording is no longer there to copy."""
+    try:
+        samples = audio.load(source)
+    except (OSError, audio.UnusableAudio):
+        return False
+    samples *= 0.9 / abs(samples).max()
+    frame = av.AudioFrame.from_ndarray(samples[None], format="fltp", layout="mono")
+    frame.sample_rate = SAMPLE_RATE
+    target.parent.mkdir(exist_ok=True)
+    with target.open("wb") as file, av.open(file, "w", format="mp3") as container:
+        stream = container.add_stream(
+            "mp3", rate=SAMPLE_RATE, layout="mono", options={"compression_level": "7"}
+        )
+        stream.bit_rate = BIT_RATE
+        container.mux([*stream.encode(frame), *stream.encode(None)])
+    return True

@@ -1,0 +1,35 @@
+"""WCPM norms for US pupils, from Hasbrouck and Tindal, "An Update to Compiled ORF Norms" (2017)."""
+
+import re
+from bisect import bisect_right
+
+# Grade → the 10th, 25th, 50th, 75th and 90th percentiles in fall, winter and spring.
+NORMS = {
+    1: ((), (9, 16, 29, 59, 97), (18, 34, 60, 91, 116)),
+    2: ((23, 36, 50, 84, 111), (35, 59, 84, 109, 131), (43, 72, 100, 124, 148)),
+    3: ((40, 59, 83, 104, 134), (62, 79, 97, 137, 161), (63, 91, 112, 139, 166)),
+    4: ((60, 75, 94, 125, 153), (71, 95, 120, 143, 168), (83, 105, 133, 160, 184)),
+    5: ((64, 87, 121, 153, 179), (84, 109, 133, 160, 183), (102, 119, 146, 169, 195)),
+    6: ((89, 112, 132, 159, 185), (91, 116, 145, 166, 195), (91, 122, 146, 173, 204)),
+}
+SEASONS = {"fall": 0, "autumn": 0, "winter": 1, "spring": 2}
+ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth")
+BANDS = ("below 10th", "10th to 25th", "25th to 50th", "50th to 75th", "75th to 90th", "90th or above")
+
+
+def percentiles(grade: str, season: str) -> tuple[int, ...]:
+    """Empty where there are no norms. "Grade 3", "3rd", "3B" and "Fall 2026" are understood."""
+    number = re.fullmatch(r"\D*(\d+)(?:[.,]0)?\D*", grade)
+    year = (
+        int(number[1])
+        if number
+        else next((i for i, word in enumerate(ORDINALS, 1) if word in grade.lower()), 0)
+    )
+    terms = {term for name, term in SEASONS.items() if name in season.lower()}
+    return NORMS[year][terms.pop()] if year in NORMS and len(terms) == 1 else ()
+
+
+def norm_band(wcpm: float, grade: str, season: str) -> str:
+    """Of the whole number that a teacher sees."""
+    cuts = percentiles(grade, season)
+    return BANDS[bisect_right(cuts, round(wcpm))] if cuts and wcpm == wcpm else ""

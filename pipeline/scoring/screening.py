@@ -1,0 +1,57 @@
+"""Which recordings get no score, and which a teacher should listen to."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from orfkit.cache import FeatureCache
+from orfkit.pipeline.reading.letters import Letters
+from orfkit.pipeline.reading.lexicon import is_word
+from orfkit.pipeline.reading.measures.accuracy import FIRST_LINE
+from orfkit.pipeline.reading.read import NO_TIMES
+
+NO_SPEECH = "no speech: only noise was heard; check the microphone and record it again"
+TOO_LITTLE = "read too little to score: listen to it"
+STOPPED, HARD_TO_FOLLOW, TOO_QUICK = "read very little", "many words were not recognised", "unusually quick"
+
+PLAIN_WORDS = 3  # of three letters or more, which noise does not spell
+VOICED_SECONDS = 0.1
+SWELL = 8  # dB between a voice's loud and quiet moments; a fan or a hum is steadier
+GLIDE = 0.04  # semitones a step, at the median: a voice never holds its pitch as a beep or a note does
+SCORED_LETTERS = 25  # the fewest heard, from a reader who stopped early
+LOW_ACCURACY, HIGH_WCPM = 70, 260
+
+
+@dataclass(frozen=True)
+class Finding:
+    problem: str = ""  # why there is no score
+    listen: str = ""
+    counted: bool = True  # whether WCPM and the miscues hold
+
+
+def screen(cache: FeatureCache, id: str) -> Finding:
+    contours = cache.contours(id)
+    letters = Letters.of(cache.contour(id, "log_probs")) if "log_probs" in contours else None
+    heard = letters.spell(0, len(letters.best)) if letters else None
+    plain = sum(len(word) > 2 and is_word(word) for word in (heard or "").split())
+    if plain < PLAIN_WORDS and (heard == "" or not _sounds_like_a_voice(cache, id)):
+        return Finding(NO_SPEECH, counted=False)
+    if (problem := cache.problems.get(id, "")) and problem != NO_TIMES:
+        return Finding(problem, counted=False)
+    measures = cache.measures.loc[id]
+    if measures["words_attempted"] < FIRST_LINE <= measures["not_reached"]:
+        return Finding(TOO_LITTLE if heard is not None and len(heard) < SCORED_LETTERS else "", STOPPED)
+    if measures["percent_correct"] < LOW_ACCURACY or measures["words_correct"] == 0:
+        return Finding(listen=HARD_TO_FOLLOW)
+    return Finding(listen=TOO_QUICK if measures["wcpm"] > HIGH_WCPM and measures["reading_time"] > 5 else "")
+
+
+def _sounds_like_a_voice(cache: FeatureCache, id: str) -> bool:
+    pitch, loudness = cache.contour(id, "pitch"), cache.contour(id, "intensity")["db"]
+    steps = np.abs(np.diff(12 * np.log2(pitch["hz"])))
+    steps = steps[np.isfinite(steps)]
+    return bool(
+        len(steps) * pitch.shift >= VOICED_SECONDS
+        and np.median(steps) >= GLIDE
+        and loudness.max() - np.percentile(loudness, 10) >= SWELL
+    )

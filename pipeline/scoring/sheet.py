@@ -1,0 +1,82 @@
+"""The tables of scores.csv and words.csv."""
+
+import logging
+
+import numpy as np
+import pandas as pd
+
+from orfkit.cache import FeatureCache
+from orfkit.heads import Scorer
+from orfkit.heads.ratings import COUNTED, REMARKS, scored_columns
+from orfkit.pipeline.corpus import Corpus
+from orfkit.pipeline.scoring.norms import norm_band, percentiles
+from orfkit.pipeline.scoring.screening import Finding, screen
+from orfkit.pipeline.wording import counted
+
+NO_TEXT = "no text: this scorer learned with texts; give --text, or fill in `text`"
+WORD_COLUMNS = ["id", "index", "word", "status", "start", "end"]
+
+log = logging.getLogger(__name__)
+
+
+def score_column(target: str) -> str:
+    """A target may be called `wcpm`, too."""
+    return f"predicted_{target}" if target in (*COUNTED, *REMARKS) else target
+
+
+def score_table(corpus: Corpus, cache: FeatureCache, scorer: Scorer) -> pd.DataFrame:
+    """A row for each of the corpus's, whether or not its audio could be used."""
+    ids, texts = corpus.table["id"], dict(zip(corpus.table["id"], corpus.column("text"), strict=True))
+    findings = {id: Finding(cause, counted=False) for id, cause in cache.index.skipped.items()}
+    for id in cache.ids:
+        lacks_text = scorer.with_text and scorer.head.needs_text and not texts[id]
+        findings[id] = Finding(NO_TEXT) if lacks_text else screen(cache, id)
+    names = [score_column(target) + end for target in scorer.targets for end in ("", "_low", "_high")]
+    predicted = scorer.predict(cache).to_numpy() if cache.ids else None
+    scores = pd.DataFrame(predicted, cache.ids, names, dtype=float).reindex(ids)
+    counts = (cache.measures if cache.ids else pd.DataFrame(dtype=float)).reindex(ids, columns=list(COUNTED))
+    scores.loc[[bool(findings[id].problem) for id in ids]] = np.nan
+    counts.loc[[not findings[id].counted for id in ids]] = np.nan
+    ours = scores.round(2).join(counts.round(1)).reset_index(drop=True)
+    ours["norm_band"] = _bands(corpus, ours["wcpm"].tolist())
+    ours["listen"], ours["problem"] = (
+        [findings[id].listen for id in ids],
+        [findings[id].problem for id in ids],
+    )
+    return _own_columns(corpus, set(ours.columns)).join(ours)
+
+
+def word_table(cache: FeatureCache, scores: pd.DataFrame) -> pd.DataFrame:
+    tables = {id: cache.words(id) for id in scores["id"][scores["wcpm"].notna()]}
+    return (
+        pd.concat(tables, names=["id", "index"]).reset_index()
+        if tables
+        else pd.DataFrame(columns=WORD_COLUMNS)
+    )
+
+
+def _own_columns(corpus: Corpus, taken: set[str]) -> pd.DataFrame:
+    """With whole paths, so that the table is a manifest wherever it is saved. Earlier scores are dropped."""
+    earlier, columns = scored_columns(corpus.table), dict[str, list[str]]()
+    for name, cells in corpus.table.items():
+        if name in earlier:
+            continue
+        if name in ("file", "words"):
+            cells = [cell and str(corpus.path(cell)) for cell in cells]
+        renamed = name
+        while renamed in taken or (renamed != name and renamed in corpus.table):
+            renamed += "_given"
+        columns[renamed] = cells
+    return pd.DataFrame(columns)
+
+
+def _bands(corpus: Corpus, wcpm: list[float]) -> list[str]:
+    classes = list(zip(corpus.column("grade"), corpus.column("season"), strict=True))
+    if unknown := [pair for pair in classes if any(pair) and not percentiles(*pair)]:
+        log.warning(
+            "No norm band for %s, such as grade '%s' in season '%s'. The norms need a grade from 1 to 6, and fall "
+            "(from grade 2), winter or spring: give --grade and --season, or columns of those names.",
+            counted(len(unknown), "recording"),
+            *unknown[0],
+        )
+    return [norm_band(value, *pair) for value, pair in zip(wcpm, classes, strict=True)]
