@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from orfkit.cache.records import Floats
 
@@ -23,16 +24,19 @@ class Calibration:
     scale: Sequence[float]  # the lowest and highest rating
 
     @classmethod
-    def fit(cls, target: Floats, prediction: Floats) -> "Calibration":
+    def fit(cls, held_out: pd.DataFrame) -> "Calibration":
+        """From the `speaker`, `target` and `prediction` of recordings that the models did not learn from."""
+        target, prediction = held_out["target"].to_numpy(), held_out["prediction"].to_numpy()
+        speaker = pd.factorize(held_out["speaker"])[0]
         knots, reaches = np.linspace(prediction.min(), prediction.max(), KNOTS), []
         for knot in knots:
             distance = np.abs(prediction - knot)
-            radius = max(REACH * np.ptp(prediction), np.sort(distance)[:FEWEST][-1])
-            errors = np.sort((target - prediction)[distance <= radius])
-            rank = max(
-                0, int((len(errors) + 1) * (1 - COVERAGE) / 2 + 1e-9) - 1
-            )  # as in conformal prediction
-            reaches.append((-errors[rank], errors[-1 - rank]))
+            near = distance <= max(REACH * np.ptp(prediction), np.sort(distance)[:FEWEST][-1])
+            # One speaker's errors are alike, so where few speakers are seen the tails reach further.
+            speakers = near.sum() ** 2 / np.square(np.bincount(speaker[near])).sum()
+            tail = max(0, 1 - COVERAGE * (1 + 0.5 / speakers)) / 2
+            low, high = np.quantile((target - prediction)[near], [tail, 1 - tail])
+            reaches.append((-low, high))
         below, above = np.maximum(reaches, 0).T.tolist()
         return cls(knots.tolist(), below, above, [float(target.min()), float(target.max())])
 

@@ -45,6 +45,10 @@ class Head(Learner, Protocol):
     state: State  # all that was learned
     accepts: ClassVar[frozenset[str]] = frozenset()  # its options, besides the layer and the seed
     defaults: ClassVar[Mapping[str, str]] = {}
+    ordinal_losses: ClassVar[tuple[str, ...]] = (
+        "cce",
+        "qwk",
+    )  # if it accepts a loss; the first is the default
     reads_layers: bool = True
     reads_frames: bool = False
     reads_egemaps: bool = False

@@ -5,6 +5,7 @@ from typing import Any
 from orfkit.cache import OrfkitError
 from orfkit.heads.aligned import Aligned
 from orfkit.heads.forest import Forest
+from orfkit.heads.fusion import Fusion
 from orfkit.heads.head import Head, Options
 from orfkit.heads.vanilla import Vanilla
 from orfkit.heads.xvector import XVector
@@ -14,8 +15,8 @@ HEADS: dict[str, type[Head]] = {
     "aligned": Aligned,
     "forest": Forest,
     "xvector": XVector,
+    "fusion": Fusion,
 }
-LOSSES, ORDINAL_LOSS = ("ccc", "cce", "qwk"), "cce"
 
 
 def make_head(options: Options, device: str = "cpu") -> Head:
@@ -26,7 +27,7 @@ def choose_options(head: str, levels: bool = False, **given: Any) -> Options:
     """Options from what a user gave, which is None where left out. `levels` says whether she gave cuts."""
     kind, given = _head_class(head), {name: value for name, value in given.items() if value not in (None, ())}
     if levels:
-        given.setdefault("loss", ORDINAL_LOSS)
+        given.setdefault("loss", kind.ordinal_losses[0])
     if "layer" in given and "input" in kind.accepts:
         given.setdefault("input", "layers")
     if refused := sorted(given.keys() - kind.accepts - {"layer", "seed"}):
@@ -37,9 +38,10 @@ def choose_options(head: str, levels: bool = False, **given: Any) -> Options:
         )
     given = {**kind.defaults, **given}
     options = Options(head, **given)
-    if options.loss not in LOSSES or (levels and not options.ordinal):
+    if (levels or options.ordinal) and options.loss not in kind.ordinal_losses:
         raise OrfkitError(
-            f"--loss {options.loss}: give cce or qwk to predict levels, or ccc with no --levels."
+            f"--loss {options.loss}: with --head {head}, give {' or '.join(kind.ordinal_losses)} to predict levels, "
+            "or leave out --loss and --levels to predict scores."
         )
     return options
 

@@ -31,6 +31,7 @@ class Labels:
     folds: Ints  # (recordings,): from 0, with no speaker in two
     levels: Levels | None = None
     votes: Floats | None = None  # (recordings, levels): where the single raters put it
+    means: Floats | None = None  # (recordings,): with levels, the mean ratings that were cut into them
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,8 @@ class Study:
         values, folds = self.ratings.values, np.unique(self.folds[train], return_inverse=True)[1]
         scale = self.levels or RaterScale.fit(values[train])
         votes = self.levels.votes(values[train]) if self.levels else None
-        labels = Labels(scale.targets(values[train]), folds, self.levels, votes)
+        means = np.nanmean(values[train], axis=1) if self.levels else None
+        labels = Labels(scale.targets(values[train]), folds, self.levels, votes, means)
         if np.ptp(labels.target) < 1e-9:
             raise OrfkitError(
                 f"{self.source}: outside fold {name}, every recording has the same {self.ratings.target} "
