@@ -4,7 +4,6 @@ import json
 import shutil
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 from corpora import edit_rows, orfkit, read_rows, speech, write_rows, write_wav

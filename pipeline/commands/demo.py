@@ -9,6 +9,7 @@ from orfkit.pipeline.commands.export import export
 from orfkit.pipeline.commands.extract import extract
 from orfkit.pipeline.commands.info import SAMPLE_NOTE
 from orfkit.pipeline.commands.probe import probe
+from orfkit.pipeline.commands.score import score
 from orfkit.pipeline.commands.sweep import sweep
 from orfkit.pipeline.commands.train import train
 from orfkit.pipeline.corpus import SAMPLE
@@ -31,14 +32,16 @@ class Demo:
 
 
 def demo(*, model: PathLike = BASE_MODEL, cache: PathLike | None = None, out: PathLike = "work/demo") -> Demo:
-    """Extract, export, train, sweep and probe, with a cache of the demo's own."""
+    """Extract, export, train, sweep, probe and score, with a cache of the demo's own."""
     folder = Path(out).expanduser()
     cache = Path(cache or folder / "cache")
     log.info("== extract\n%s\n", extract(SAMPLE, cache=cache, model=model))
     log.info("== export\n%s\n", export(cache=cache, out=folder / "export"))
-    log.info("== train\n%s\n", train(cache=cache, out=folder / "train"))
+    log.info("== train\n%s\n", run := train(cache=cache, out=folder / "train"))
     log.info("== sweep\n%s\n", sweep(cache=cache, out=folder / "sweep"))
     log.info("== probe\n%s\n", probe(cache=cache, out=folder / "probe"))
+    scorer = None if model == BASE_MODEL else run.path  # the bundled one is of the base model
+    log.info("== score\n%s\n", score(SAMPLE, scorer=scorer, cache=cache, out=folder / "score"))
     return Demo(
         {
             cache: "every layer and contour, in HDF5",
@@ -46,5 +49,6 @@ def demo(*, model: PathLike = BASE_MODEL, cache: PathLike | None = None, out: Pa
             folder / "train": "scatter.png, layer_weights.png, metrics.json, predictions.csv, the scorer",
             folder / "sweep": "sweep.png, sweep.csv: every layer and mix, W2VAligned and the forest",
             folder / "probe": "probe.png, layers.png, probe.csv: what the layers encode",
+            folder / "score": "report.html for a teacher, scores.csv, words.csv",
         }
     )

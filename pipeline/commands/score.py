@@ -44,7 +44,7 @@ class Scores:
                 None if pd.isna(row[name]) else round(row[name]) for name in ("wcpm", "percent_correct")
             )
             scores = ((row[t], row[f"{t}_low"], row[f"{t}_high"]) for t in targets)
-            band = row["norm_band"] and f"{row['norm_band']} percentile"
+            band = row["norm_band"] and f"percentile: {row['norm_band']}"
             remark = row["problem"] or (f"listen: {row['listen']}" if row["listen"] else band)
             cells = (None if pd.isna(x) else f"{x:.1f} [{low:.1f}, {high:.1f}]" for x, low, high in scores)
             rows.append([row["id"], *counts, *cells, remark])

@@ -70,7 +70,7 @@ def train(
             fitted.evaluation.predictions,
             experiment.caption(describe(learner, options, features)),
         )
-        calibration = Calibration.fit(held_out["target"].to_numpy(), held_out["prediction"].to_numpy())
+        calibration = Calibration.fit(held_out)
         targets[experiment.target] = Target(
             fitted.learners, calibration, study.levels.names() if study.levels else ()
         )

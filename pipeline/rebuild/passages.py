@@ -14,7 +14,7 @@ from rapidfuzz.distance import Levenshtein
 from orfkit import pipeline
 from orfkit.cache import FeatureCache
 from orfkit.cache.index import INDEX_NAME
-from orfkit.cache.records import SAMPLE_RATE
+from orfkit.cache.records import SAMPLE_RATE, Floats
 from orfkit.pipeline import audio
 from orfkit.pipeline.encoder.checkpoint import BASE_MODEL
 from orfkit.pipeline.reading.lexicon import sounds_the_same
@@ -81,15 +81,18 @@ def join_sentences(sentences: Sequence[Rated]) -> list[Rated]:
     return passages
 
 
+def write_wav(path: Path, samples: Floats) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with wave.open(str(path), "wb") as file:
+        file.setparams((1, 2, SAMPLE_RATE, 0, "NONE", ""))
+        file.writeframes((samples * 32767).astype("<i2").tobytes())
+
+
 def extract_passages(passages: Sequence[Rated], folder: Path) -> FeatureCache:
     """The joined audio goes through the encoder as one recording, as a real passage does."""
-    (folder / "audio").mkdir(parents=True, exist_ok=True)
     for passage in passages:
         if not (path := folder / "audio" / f"{passage.id}.wav").exists():
-            samples = np.concatenate([audio.load(file) for file in passage.files])
-            with wave.open(str(path), "wb") as file:
-                file.setparams((1, 2, SAMPLE_RATE, 0, "NONE", ""))
-                file.writeframes((samples * 32767).astype("<i2").tobytes())
+            write_wav(path, np.concatenate([audio.load(file) for file in passage.files]))
     # A whole cache is left as it is: after each new judge, `extract` would encode it again for word vectors.
     if not (folder / "cache" / INDEX_NAME).exists() or len(FeatureCache(folder / "cache")) < len(passages):
         pipeline.extract(

@@ -1,0 +1,88 @@
+"""How far the bundled scorer can be trusted: `python -m benchmarks.scorer CORPUS`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+import numpy as np
+import pandas as pd
+
+from orfkit import pipeline
+from orfkit.cache import FeatureCache
+from orfkit.cache.records import SAMPLE_RATE
+from orfkit.heads.calibration import Calibration
+from orfkit.pipeline import audio
+from orfkit.pipeline.commands.run import Run
+from orfkit.pipeline.rebuild import scorer
+from orfkit.pipeline.rebuild.passages import ADULT, write_wav
+from orfkit.pipeline.wording import aligned
+
+LEVELS = [-np.inf, 5, 6, 7, 8, 9, np.inf]
+EVERY = 21  # one sentence in this many is changed
+
+
+def coverage(rows: pd.DataFrame) -> "pd.Series[bool]":
+    """Each fold's speakers, under intervals from the other folds'."""
+    parts = []
+    for fold, own in rows.groupby("fold"):
+        calibration = Calibration.fit(rows[rows["fold"] != fold])
+        parts.append(own["target"].between(*calibration.bounds(own["prediction"].to_numpy())))
+    return pd.concat(parts)
+
+
+def held_out(run: Run, target: str, table: pd.DataFrame) -> dict[str, object]:
+    rows, predicted = (
+        scorer.sentences(run, target),
+        run.outcomes[target].evaluation.predictions.set_index("id"),
+    )
+    children, covered = rows[table["age"][rows["id"]].to_numpy(int) < ADULT], coverage(rows)
+    gaps = np.array(
+        [
+            predicted["prediction"][str(id)] - predicted["prediction"][parts.split()].mean()
+            for id, parts in table["sentences"].to_dict().items()
+            if parts
+        ]
+    )
+    by_level = covered.groupby(pd.cut(rows["prediction"], LEVELS), observed=True).mean()
+    return {
+        "Pearson": rows["target"].corr(rows["prediction"]),
+        "Pearson, children": children["target"].corr(children["prediction"]),
+        "intervals cover": covered.mean(),
+        "  by predicted level": " ".join(f"{share:.2f}" for share in by_level),
+        "passage less its sentences": gaps.mean(),
+        "  absolute": np.abs(gaps).mean(),
+    }
+
+
+def changed(run: Run, cache: FeatureCache, work: Path) -> pd.DataFrame:
+    """How far each score moves from the training cache's, with the `change` that was made to the audio."""
+    table = cache.table[cache.table["sentences"] == ""].iloc[7::EVERY][["file", "text"]]
+    table["change"] = np.resize(["half the volume", "5 s of silence", "5 s of silence"], len(table))
+    for id, file, change in zip(table.index, table["file"], table["change"], strict=True):
+        samples = audio.load(Path(file))
+        write_wav(work / f"{id}.wav", samples / 2 if "half" in change else np.pad(samples, 5 * SAMPLE_RATE))
+    table.assign(file=table.index + ".wav").to_csv(work / "changed.csv")
+    scores = pipeline.score(
+        work / "changed.csv", scorer=run.path, cache=work / "cache", out=work / "out"
+    ).table
+    targets = list(run.scorer.targets)
+    moves = scores.set_index("id")[targets] - run.scorer.predict(cache).loc[table.index, targets]
+    return moves.abs().join(table["change"])
+
+
+@click.command()
+@click.argument("corpus", type=click.Path(exists=True, path_type=Path))
+@click.option("--work", type=Path, default="work/bundled", help="As for orfkit.pipeline.rebuild.scorer.")
+def main(corpus: Path, work: Path) -> None:
+    run, cache = scorer.train(corpus, work), FeatureCache(work / "cache")
+    columns = [held_out(run, target, cache.table) for target in scorer.TARGETS]
+    rows: list[Sequence[object]] = [["", *scorer.TARGETS]]
+    rows += [[name, *(column[name] for column in columns)] for name in columns[0]]
+    for change, own in changed(run, cache, work / "changed").groupby("change"):
+        moves = own[list(scorer.TARGETS)]
+        rows += [[f"{change} ({len(own)}), mean", *moves.mean()], ["  most", *moves.max()]]
+    print(aligned(rows))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,88 @@
+"""Train the bundled scorer on speechocean762: `python -m orfkit.pipeline.rebuild.scorer CORPUS`.
+
+CORPUS holds the training split's ratings.csv. The ratings are the work of its experts (Zhang et al.,
+Interspeech 2021; CC BY 4.0).
+"""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+import click
+import numpy as np
+import pandas as pd
+
+from orfkit import pipeline
+from orfkit.cache.index import INDEX_NAME
+from orfkit.heads.calibration import Calibration
+from orfkit.pipeline import audio
+from orfkit.pipeline.commands.run import Run
+from orfkit.pipeline.encoder.checkpoint import BASE_MODEL
+from orfkit.pipeline.rebuild.passages import write_wav
+from orfkit.pipeline.scoring import BUNDLED
+from orfkit.pipeline.trim import reading_span
+
+WHOM = "125 Mandarin-speaking learners, 58 of them children, reading single sentences (speechocean762)"
+TARGETS = ("fluency", "prosodic")
+PASSAGE_SENTENCES = (3, 5, 7, 10, 7)  # of the readers' passages, in turn
+JOINED = "joined"  # starts their ids
+
+
+def with_passages(corpus: Path, work: Path) -> Path:
+    """A manifest of the sentences, and of passages joined from them that carry their mean ratings.
+
+    From those the scorer learns that neither length nor a breath between sentences is a fault.
+    """
+    table = pd.read_csv(corpus / "ratings.csv", dtype={"id": str, "speaker": str})
+    table["file"] = [str((corpus / file).resolve()) for file in table["file"]]
+    ratings = [column for column in table.columns if column.rpartition("_")[0] in TARGETS]
+    random, rows = np.random.default_rng(0), []
+    for number, (speaker, own) in enumerate(table.groupby("speaker")):
+        parts = own.sample(PASSAGE_SENTENCES[number % len(PASSAGE_SENTENCES)], random_state=random)
+        id, printed = (
+            f"{JOINED}-{speaker}",
+            number % 2,
+        )  # with full stops and short breaths, or just as recorded
+        if not (path := (work / f"{id}.wav").resolve()).exists():
+            clips = [audio.load(Path(file)) for file in parts["file"]]
+            write_wav(path, np.concatenate([c[slice(*reading_span(c))] if printed else c for c in clips]))
+        text = " ".join(sentence + "." * printed for sentence in parts["text"])
+        row = {"id": id, "file": path, "speaker": speaker, "age": parts["age"].iloc[0], "text": text}
+        rows.append(row | {"sentences": " ".join(parts["id"])} | dict(parts[ratings].mean()))
+    joined = pd.DataFrame(rows)
+    pd.concat([table, joined])[joined.columns].to_csv(work / "ratings.csv", index=False)
+    return work / "ratings.csv"
+
+
+def train(corpus: Path, work: Path) -> Run:
+    manifest, cache = with_passages(corpus, work), work / "cache"
+    egemaps = None if (cache / INDEX_NAME).exists() else False  # the head never reads them
+    pipeline.extract(manifest, cache=cache, model=BASE_MODEL, frames="none", egemaps=egemaps)
+    return pipeline.train(cache=cache, head="fusion", target=TARGETS, out=work / "run")
+
+
+def sentences(run: Run, target: str) -> pd.DataFrame:
+    """Their held-out predictions. A joined passage has no rating of its own to calibrate on."""
+    rows = run.outcomes[target].evaluation.predictions
+    return rows[~rows["id"].str.startswith(JOINED)]
+
+
+@click.command()
+@click.argument("corpus", type=click.Path(exists=True, path_type=Path))
+@click.option(
+    "--work", type=Path, default="work/bundled", help="For the joined passages, a cache and the run."
+)
+def main(corpus: Path, work: Path) -> None:
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("orfkit").setLevel(logging.INFO)
+    run, targets = train(corpus, work), {}
+    for name, target in run.scorer.targets.items():
+        calibration = Calibration.fit(sentences(run, name))
+        targets[name] = replace(target, calibration=replace(calibration, scale=[0, 10]))
+    BUNDLED.mkdir(exist_ok=True)
+    replace(run.scorer, targets=targets, trained_on=WHOM).save(BUNDLED)
+    click.echo(f"Wrote {BUNDLED}")
+
+
+if __name__ == "__main__":
+    main()

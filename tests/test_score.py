@@ -1,0 +1,212 @@
+"""`orfkit score`, as a literacy programme calls it."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from corpora import RATE, edit_rows, orfkit, read_rows, speech, write_rows, write_wav
+from scipy import signal
+
+from orfkit import pipeline
+from orfkit.cache import FeatureCache, OrfkitError
+from orfkit.heads import Scorer
+from orfkit.heads.calibration import Calibration
+from orfkit.pipeline import audio
+from orfkit.pipeline.corpus import SAMPLE
+from orfkit.pipeline.scoring import BUNDLED
+from orfkit.pipeline.scoring.norms import norm_band
+from orfkit.pipeline.scoring.passages import read_passages
+
+ROWS = {row["id"]: row for row in read_rows(SAMPLE)}
+KITE = ROWS["reader01-kite"]
+
+
+def noises():
+    random, t = np.random.default_rng(0), np.arange(4 * RATE) / RATE
+    white = random.normal(size=len(t))
+    notes = np.repeat([262, 330, 392, 523, 440, 349, 294, 262], RATE // 2)
+    kinds = {
+        "hiss": white,
+        "rumble": signal.lfilter([1], [1, -0.98], white),
+        "hum": np.sin(2 * np.pi * 100 * t) + 0.4 * np.sin(2 * np.pi * 300 * t) + 0.02 * white,
+        "knocks": white * np.exp(-40 * (t % 0.7)),
+        "tune": signal.sawtooth(2 * np.pi * notes * t) * np.exp(-6 * (t % 0.5)),
+    }
+    return {name: 0.3 * samples / np.abs(samples).max() for name, samples in kinds.items()}
+
+
+@pytest.fixture(scope="module")
+def scored(tmp_path_factory, base_model):
+    """A folder as a school sends it, scored against a folder of passages."""
+    root = tmp_path_factory.mktemp("school")
+    (root / "passages").mkdir()
+    for row in ROWS.values():
+        if row["passage"] != "lamp":
+            (root / f"passages/{row['passage']}.txt").write_text(row["text"], encoding="utf-8-sig")
+    kite = audio.load(SAMPLE.parent / KITE["file"])
+    recordings = {
+        "kite": kite,
+        "quiet": kite / 2,
+        "padded": np.r_[np.zeros(5 * RATE), kite, np.zeros(5 * RATE)],
+        "frog": audio.load(SAMPLE.parent / ROWS["reader01-frog"]["file"]),
+        "lamp": audio.load(SAMPLE.parent / next(r["file"] for r in ROWS.values() if r["passage"] == "lamp")),
+        "little": np.r_[kite[: int(2.82 * RATE)], np.zeros(4 * RATE)],
+        "silent": np.zeros(RATE),
+        **noises(),
+    }
+    for name, samples in recordings.items():
+        write_wav(root / f"class/{name}.wav", samples)
+    options = {"text": root / "passages", "grade": 2, "season": "winter", "cache": root / "cache"}
+    return root, pipeline.score(root / "class", out=root / "out", **options).table.set_index("id")
+
+
+def test_each_recording_is_scored_against_its_own_passage(scored):
+    root, table = scored
+    assert table["passage"][["kite", "frog"]].tolist() == ["kite", "frog"]
+    kite = table.loc["kite"]
+    assert kite["fluency_low"] < kite["fluency"] < kite["fluency_high"] <= 10
+    assert kite["percent_correct"] > 85 and kite["problem"] == kite["listen"] == ""
+    assert kite["norm_band"] == norm_band(kite["wcpm"], "2", "winter") != ""
+    words = pd.read_csv(root / "out/words.csv")
+    assert list(words)[:6] == ["id", "index", "word", "status", "start", "end"]
+    assert words["word"][words["id"] == "kite"].tolist() == KITE["text"].split()
+
+
+def test_volume_and_silence_hardly_move_a_score(scored):
+    scores = scored[1].loc[["quiet", "padded"], ["fluency", "prosodic"]]
+    assert (scores - scored[1].loc["kite", list(scores)]).abs().max(axis=None) <= 0.2
+
+
+def test_silence_noise_and_another_passage_get_a_problem_and_no_score(scored):
+    expected = {"silent": "silent", "lamp": "wrong passage"} | dict.fromkeys(noises(), "no speech")
+    for id, cause in expected.items():
+        row = scored[1].loc[id]
+        assert row["problem"].startswith(cause), id
+        assert row[["fluency", "fluency_low", "wcpm", "percent_correct"]].isna().all()
+
+
+def test_a_child_who_reads_very_little_keeps_her_wcpm_and_is_marked(scored):
+    little = scored[1].loc["little"]
+    assert 1 <= little["wcpm"] <= 6 and little["listen"] == "read very little"
+
+
+def test_one_file_from_the_shell_scores_as_it_does_in_its_folder(scored):
+    root, table = scored
+    result = orfkit("score", root / "class/kite.wav", "--text", root / "passages/kite.txt", "--out", "one")
+    assert result.returncode == 0 and "no diagnosis" in result.stdout and "speechocean762" in result.stdout
+    (row,) = read_rows("one/scores.csv")
+    assert float(row["fluency"]) == pytest.approx(table["fluency"]["kite"], abs=0.05)
+    assert float(row["wcpm"]) == pytest.approx(table["wcpm"]["kite"], abs=1)
+    assert not Path("work/cache").exists()
+
+
+def test_without_a_text_there_is_a_score_but_no_wcpm(scored):
+    root, table = scored
+    (row,) = pipeline.score(root / "class/kite.wav", cache=root / "cache").table.to_dict("records")
+    assert row["fluency"] == pytest.approx(table["fluency"]["kite"], abs=0.7) and np.isnan(row["wcpm"])
+
+
+def test_the_bundled_scorer_is_small_and_owes_nothing_to_opensmile():
+    scorer = Scorer.load(BUNDLED)
+    assert sum(path.stat().st_size for path in BUNDLED.iterdir()) <= 5_000_000
+    assert not scorer.settings.egemaps and not scorer.head.reads_egemaps
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"head": "fusion"}, {"head": "forest"}, {"head": "xvector", "levels": "4,7", "layer": 1}],
+    ids=str,
+)
+def test_any_run_scores_new_audio_as_it_scores_its_training_cache(rated, options):
+    run = pipeline.train(**options)
+    expected = run.scorer.predict(FeatureCache())["fluency"]
+    clearest = sorted(read_rows(rated), key=lambda row: int(row["fluency_1"]))[-4:]  # the others drown in hum
+    table = pipeline.score(write_rows(rated.with_name("few.csv"), clearest), scorer=run.path).table
+    np.testing.assert_allclose(table["fluency"], expected[table["id"]], atol=0.05)
+
+
+def test_a_run_on_word_vectors_scores_too(sample_cache):
+    run = pipeline.train(cache=sample_cache, head="aligned")
+    Path("kite.txt").write_text(KITE["text"])
+    table = pipeline.score(SAMPLE.parent / KITE["file"], text="kite.txt", scorer=run.path).table
+    expected = run.scorer.predict(FeatureCache(sample_cache))["fluency"][KITE["id"]]
+    assert table["fluency"].item() == pytest.approx(expected, abs=0.05)
+
+
+def test_scoring_into_a_training_cache_leaves_it_its_corpus(rated):
+    run, before = pipeline.train(), FeatureCache().index
+    pipeline.score(write_wav("new.wav", speech(50)), scorer=run.path, cache="work/cache")
+    after = FeatureCache().index
+    assert (after.source, after.table, after.frames) == (before.source, before.table, before.frames)
+    assert pipeline.extract().extracted == 0
+
+
+def test_with_ratings_added_the_scores_are_a_manifest(rated, tiny):
+    edit_rows(
+        rated, lambda i, row: {"fluency": row["fluency_1"], "wcpm": 80, "note": "=SUM(A1)"}, "given.csv"
+    )
+    pipeline.score(shutil.move("given.csv", rated.parent), scorer=pipeline.train().path, out="out")
+    rows = read_rows("out/scores.csv")
+    assert rows[0]["fluency_given"] == rows[0]["fluency_1"] and rows[0]["wcpm_given"] == "80"
+    assert rows[0]["note"] == "'=SUM(A1)"
+    kept = [{k: v for k, v in row.items() if not k.endswith("_given")} for row in rows]
+    assert pipeline.extract(write_rows("saved elsewhere.csv", kept), model=tiny).extracted == 0
+    assert pipeline.train().evaluation.study.ratings.columns == ("fluency_1", "fluency_2")
+
+
+def test_several_targets_make_one_scorer_and_groups_get_their_errors(rated):
+    edit_rows(rated, lambda i, row: {"hum": 10 - int(row["fluency_1"])})
+    run = pipeline.train(head="fusion", target="fluency,hum", by="Age", out="run")
+    scores = Scorer.load("run").predict(FeatureCache())
+    assert scores["fluency"].corr(scores["hum"]) < -0.9 and Path("run/hum/metrics.json").exists()
+    groups, rows = pd.read_csv("run/groups.csv"), run.evaluation.predictions
+    errors = (rows["prediction"] - rows["target"]).groupby(FeatureCache().table["age"].to_numpy())
+    np.testing.assert_allclose(groups["bias"], errors.mean(), atol=1e-4)
+    assert groups["group"].tolist() == [6, 7, 8] and (groups["bias_low"] < groups["bias_high"]).all()
+    assert "bias [95%]" in str(run) and Path("run/groups.png").exists()
+
+
+def test_intervals_widen_where_the_errors_do():
+    random = np.random.default_rng(0)
+    prediction = 10 - random.exponential(2, 20_000).clip(0, 9)
+    target = prediction + random.normal(size=len(prediction)) * (11 - prediction) / 5
+    rows = pd.DataFrame(
+        {"speaker": np.arange(4000) // 20, "target": target[:4000], "prediction": prediction[:4000]}
+    )
+    low, high = Calibration.fit(rows).bounds(prediction)
+    covered = pd.Series((low <= target) & (target <= high))[4000:]
+    assert 0.88 < covered.mean() < 0.92 and covered.groupby(prediction[4000:] // 2).mean().min() > 0.85
+
+
+@pytest.mark.parametrize(
+    ("wcpm", "grade", "season", "band"),
+    [
+        (39, "3", "fall", "below 10th"),
+        (39.6, "Grade 3", "Autumn 2026", "10th to 25th"),
+        (112, "3rd", "SPRING", "50th to 75th"),
+        (204, "sixth", "spring", "90th or above"),
+        (50, "1", "fall", ""),
+        (50, "7", "fall", ""),
+        (50, "2-3", "fall", ""),
+        (np.nan, "3", "fall", ""),
+    ],
+)
+def test_norm_bands(wcpm, grade, season, band):
+    assert norm_band(wcpm, grade, season) == band
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.txt", " \n", "has no words"),
+        ("a.docx", "PK", "not plain text"),
+        ("a.txt", "so " * 20_000, "10,000 words"),
+    ],
+    ids=["empty", "document", "long"],
+)
+def test_a_bad_passage_file_is_named(name, content, message):
+    Path(name).write_text(content)
+    with pytest.raises(OrfkitError, match=f"{name}.*{message}"):
+        read_passages(Path(name))
