@@ -8,11 +8,11 @@ VIEW := $(addprefix build/view/orfkit/,$(FOLDERS))
 
 RATED := TARGET RATINGS SEED OUT
 TRAINING := HEAD LAYER FRAME_STACK POOLING INPUT LOSS LEVELS HOLD_OUT DEVICE JOBS $(RATED)
-EXTRACTION := MODEL ALIGNER PRECISION FRAMES AUGMENT DEVICE JOBS
+EXTRACTION := MODEL ALIGNER PRECISION FRAMES AUGMENT DEVICE JOBS SCHEDULER
 SCORING := TEXT SCORER BY GRADE SEASON MODEL DEVICE JOBS OUT
 
 # A value reaches the command as one word of text: neither make nor the shell expands it.
-unexport DATA CACHE FEATURES $(SCORING) $(TRAINING) $(EXTRACTION)
+unexport DATA CACHE SPEAKER ID FEATURES $(SCORING) $(TRAINING) $(EXTRACTION)
 quote = '$(subst ','\'',$1)'
 name = --$(shell echo $1 | tr A-Z_ a-z-)
 options = $(foreach v,$1,$(if $(value $v),$(call name,$v)=$(call quote,$(value $v))))
@@ -22,7 +22,7 @@ data = $(if $(value DATA),-- $(call quote,$(value DATA)))
 caches = $(if $(shell test -d $(call quote,$(value CACHE)) && echo one),$(call options,CACHE),\
 	$(foreach c,$(value CACHE),--cache=$(call quote,$c)))
 
-.PHONY: help setup demo extract export train score sweep probe info test lint bench bench-gpu
+.PHONY: help setup demo extract export train score sweep probe info erase test lint bench bench-gpu
 
 help:
 	@echo 'make demo                    every stage on the bundled sample'
@@ -31,6 +31,7 @@ help:
 	@echo 'make export                  WCPM, miscues, word times and TextGrids'
 	@echo 'make train LAYER=17          train a head, and test it on unseen speakers'
 	@echo 'make sweep | probe | info    compare layers; see what they encode; see what is cached'
+	@echo 'make erase SPEAKER=NAME      take a child out of the cache'
 	@echo 'make test | lint | bench | bench-gpu'
 
 setup: $(READY) $(VIEW)
@@ -68,6 +69,9 @@ probe: setup
 
 info: setup
 	@$(BIN)/orfkit info $(call options,CACHE BY) $(call switches,VERIFY)
+
+erase: setup
+	@$(BIN)/orfkit erase $(call options,CACHE SPEAKER ID)
 
 test: setup
 	$(BIN)/pytest

@@ -1,5 +1,13 @@
-"""The one exception that users are meant to see."""
+"""The exceptions that users are meant to see."""
 
 
 class OrfkitError(Exception):
     """A problem that the user can put right. The message names the file, the cause and the remedy."""
+
+
+class RowError(OrfkitError):
+    """A fault in one row of a table. Whoever knows that row's number can add it."""
+
+    def __init__(self, source: object, id: str, fault: str, number: int | None = None) -> None:
+        self.source, self.id, self.fault = source, id, fault
+        super().__init__(f"{source}{f', row {number}' if number else ''}: the row of '{id}' {fault}")

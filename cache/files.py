@@ -32,6 +32,9 @@ def temporary_file(folder: Path) -> Iterator[Path]:
     path = temporary_name(folder)
     try:
         yield path
+    except OSError as error:
+        error.filename = os.fspath(folder)  # a failed write names nothing, or a file that is gone
+        raise
     finally:
         path.unlink(missing_ok=True)
 

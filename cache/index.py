@@ -1,7 +1,7 @@
 """index.json: which recordings make the corpus, and which shard holds each."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -15,8 +15,13 @@ INDEX_NAME = "index.json"
 CORPUS = ("frames", "copies", "source", "table", "keys", "timed", "reading_version", "readings", "skipped")
 
 
-def copy_key(audio_key: str, number: int) -> str:
-    return f"{audio_key}-{number}"
+def copy_key(audio: str, number: int) -> str:
+    return f"{audio}-{number}"
+
+
+def audio_key(key: str) -> str:
+    """The key of a copy or a reading starts with its audio's."""
+    return key.partition("-")[0]
 
 
 class AudioFile(NamedTuple):
@@ -26,11 +31,18 @@ class AudioFile(NamedTuple):
     speaker: str
     path: str
     stamp: str  # size and times of change: while they hold, the file is not read again
-    key: str  # checksum of its bytes
+    key: str  # checksum of its bytes, and of the segment if it is one
+    start: float = 0  # of a segment, in seconds
+    end: float = 0
+
+    @property
+    def place(self) -> tuple[str, float, float]:
+        return self.path, self.start, self.end
 
 
 class ShardEntry(NamedTuple):
     size: int  # bytes
+    modified: int  # while this time holds, the shard is not checked again
     keys: list[str]  # in the order of the shard's rows
     layers: list[int]  # whose frames or word vectors it holds
 
@@ -54,6 +66,10 @@ class Index:
     seconds: dict[str, float] = field(default_factory=dict)  # audio key → duration
     files: list[AudioFile] = field(default_factory=list)  # every version ever seen, the newest last
     shards: dict[str, ShardEntry] = field(default_factory=dict)  # by path inside the cache
+    damaged: dict[str, ShardEntry] = field(
+        default_factory=dict
+    )  # set aside until all they held is recomputed
+    erased: list[str] = field(default_factory=list)  # audio keys, and checksums of their files' places
 
     def locate(self) -> dict[str, tuple[str, int]]:
         """Audio key → the shard and row of its features."""
@@ -80,8 +96,29 @@ class Index:
 
     def usable(self) -> list[str]:
         """The ids that have features, in manifest order."""
-        stored = self.locate()
+        stored = {
+            key for name, entry in self.shards.items() if name.startswith(FEATURES) for key in entry.keys
+        }
+        stored.difference_update(self.erased)
         return [id for id in self.table["id"] if self.keys.get(id) in stored]
+
+    def forget(self, ids: Collection[str] = ()) -> None:
+        """Drop all that is said of erased audio, and of these rows."""
+        erased = set(self.erased)
+        gone = {*ids, *(id for id, key in self.keys.items() if key in erased)}
+        rows = [row for row, id in enumerate(self.table.get("id", ())) if id not in gone]
+        self.table = {name: [cells[row] for row in rows] for name, cells in self.table.items()}
+        if any(file.path == self.source for file in self.files if file.key in erased):
+            self.source = ""  # a lone recording, which may bear her name
+        self.files = [file for file in self.files if file.key not in erased]
+        for name in ("keys", "timed", "readings", "skipped"):
+            setattr(self, name, {id: value for id, value in getattr(self, name).items() if id not in gone})
+        for name in ("problems", "unusable", "seconds"):
+            setattr(
+                self,
+                name,
+                {k: value for k, value in getattr(self, name).items() if audio_key(k) not in erased},
+            )
 
     def with_corpus_of(self, other: "Index") -> "Index":
         return replace(self, **{name: getattr(other, name) for name in CORPUS})
@@ -109,7 +146,8 @@ class Index:
             content["model"] = Model(**content["model"])
             content["settings"] = Settings(**content["settings"])
             content["files"] = [AudioFile(*row) for row in content["files"]]
-            content["shards"] = {name: ShardEntry(*row) for name, row in content["shards"].items()}
+            for kind in ("shards", "damaged"):
+                content[kind] = {name: ShardEntry(*row) for name, row in content[kind].items()}
             return cls(**content)
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise OrfkitError(

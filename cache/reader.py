@@ -28,12 +28,21 @@ class FeatureCache:
         self.model, self.settings = self.index.model, self.index.settings
         self.ids = self.index.usable()
         folder = self.path.absolute()
-        self._places = self.index.locate()
-        self._reading_places = self.index.locate_readings()
-        self._copy_places = self.index.locate_copies()
         self._frame_places = cache(partial(self.index.locate_frames, folder))
         # Keyed by process too: a handle inherited across a fork can return wrong data.
         self._open = lru_cache(maxsize=OPEN_SHARDS)(lambda name, process: Shard(folder / name))
+
+    @cached_property
+    def _places(self) -> dict[str, tuple[str, int]]:
+        return self.index.locate()
+
+    @cached_property
+    def _reading_places(self) -> dict[str, tuple[str, int]]:
+        return self.index.locate_readings()
+
+    @cached_property
+    def _copy_places(self) -> dict[str, tuple[str, int]]:
+        return self.index.locate_copies()
 
     def __reduce__(self) -> tuple[type["FeatureCache"], tuple[Path]]:
         return FeatureCache, (self.path.absolute(),)

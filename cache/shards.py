@@ -3,8 +3,9 @@
 import io
 import json
 import math
+import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -81,13 +82,10 @@ def write_frames(
     return _store(cache / FRAMES, content)
 
 
-def write_readings(
-    cache: Path, made_with: Mapping[str, Any], readings: Mapping[str, tuple[str, Reading]]
-) -> Path:
-    """Reading key → its audio's key and the reading. All have word vectors, or none."""
-    rows = [reading for _, reading in readings.values()]
+def write_readings(cache: Path, made_with: Mapping[str, Any], readings: Mapping[str, Reading]) -> Path:
+    """All have word vectors, or none."""
+    rows = list(readings.values())
     with _creating(made_with, list(readings)) as (file, content):
-        _put(file, "audio", [audio for audio, _ in readings.values()])
         _put(file, "problem", [row.problem for row in rows])
         _put(file, "measures", [list(row.measures.values()) for row in rows], names=list(rows[0].measures))
         for group, tables in (
@@ -110,6 +108,30 @@ def write_readings(
             _put(file, f"layers/{layer}/values", (vectors / scale).astype(np.float16))
             _put(file, f"layers/{layer}/scale", scale)
     return _store(cache / READINGS, content)
+
+
+def write_rows(shard: "Shard", rows: Sequence[int]) -> Path:
+    """A new shard of the same kind, with only these recordings."""
+    names, kind = shard.datasets(), shard.path.parent.name
+    with _creating(shard.attribute("keys", "recipe"), shard.read("keys")[list(rows)].tolist()) as (
+        file,
+        content,
+    ):
+        for name in sorted(set(names) - {"keys"}):
+            values, (group, _, leaf) = shard.read(name), name.rpartition("/")
+            if group.startswith("layers/"):
+                table = "spoken/offsets" if kind == READINGS else "offsets" * (leaf == "values")
+            else:
+                table = f"{group}/offsets" * (leaf == "values" or group in ("words", "spoken"))
+            if leaf == "offsets":
+                values = np.cumsum([0, *np.diff(values)[list(rows)]])
+            elif table:
+                edges = shard.read(table)
+                values = np.concatenate([values[edges[row] : edges[row + 1]] for row in rows])
+            else:
+                values = values[list(rows)]
+            _put(file, name, values, **{key: shard.attribute(name, key) for key in names[name]})
+    return _store(shard.path.parent, content)
 
 
 @contextmanager
@@ -149,6 +171,12 @@ def intact(path: Path) -> bool:
     return checksum(path) == path.stem
 
 
+def suspect(path: Path) -> None:
+    """Have the next writer check this shard. It checks any whose time has changed, so this needs no lock."""
+    with suppress(OSError):
+        os.utime(path)
+
+
 class Shard:
     """An open shard. HDF5 checks each chunk as it is read, so damage raises an error."""
 
@@ -169,10 +197,10 @@ class Shard:
             ) from error
         except PermissionError:
             raise
-        except (OSError, KeyError, RuntimeError, ValueError) as error:
+        except (OSError, KeyError, RuntimeError, ValueError, TypeError) as error:
+            suspect(self.path)
             raise OrfkitError(
-                f"{self.path}: damaged ({error}). Restore it from a copy, or move it out of the cache "
-                "and run `orfkit extract` to compute it again."
+                f"{self.path}: damaged ({error}). Restore it from a copy, or run `orfkit extract` to compute it again."
             ) from error
 
     def read(self, name: str, rows: int | slice = slice(None)) -> NDArray[Any]:
@@ -189,6 +217,13 @@ class Shard:
     def members(self, group: str) -> list[str]:
         with self._reading():
             return list(self._file[group]) if group in self._file else []
+
+    def datasets(self) -> dict[str, list[str]]:
+        """Each with the names of its attributes."""
+        items: dict[str, Any] = {}
+        with self._reading():
+            self._file.visititems(items.__setitem__)
+            return {name: list(item.attrs) for name, item in items.items() if isinstance(item, h5py.Dataset)}
 
     def contour(self, name: str, row: int) -> Contour:
         group = f"contours/{name}"

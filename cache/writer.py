@@ -1,20 +1,17 @@
-"""The one writer of a cache: it holds the lock, gathers recordings into shards and keeps the index true."""
+"""The one writer of a cache's index: it holds the lock, and keeps the index true to the shards on disk."""
 
-import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from orfkit.cache import shards
+from orfkit.cache.buffer import ShardBuffer
 from orfkit.cache.errors import OrfkitError
 from orfkit.cache.files import TEMPORARY
-from orfkit.cache.index import Index, ShardEntry
-from orfkit.cache.records import FEATURES, FRAMES, KINDS, READINGS, Contour, Features, Frames, Reading
-
-SHARD_BYTES = 128 << 20
-SHARD_SECONDS = 30  # about the most work that a crash can cost
+from orfkit.cache.index import Index, ShardEntry, audio_key
+from orfkit.cache.records import FEATURES, FRAMES, KINDS, READINGS
 
 
 @contextmanager
@@ -34,97 +31,109 @@ def locked(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-class CacheWriter:
+class CacheWriter(ShardBuffer):
     """Use inside `locked`. Opening it brings the index into line with the shards on disk."""
 
     def __init__(self, folder: Path, index: Index, host: Index | None = None) -> None:
         """Given a `host`, the saved index keeps that one's corpus."""
-        self.folder, self.index, self._host = folder, index, host
-        self._recipe = shards.recipe(index.model, index.settings)
-        self._features: dict[str, Features] = {}
-        self._frames: dict[tuple[int, ...], dict[str, Mapping[int, Frames]]] = {}
-        self._readings: dict[bool, dict[str, tuple[str, Reading]]] = {}
-        self._copies: dict[str, Contour] = {}
-        self._bytes, self._flushed = 0, time.monotonic()
-        self._reconcile()
-
-    def add(
-        self,
-        key: str,
-        features: Features | None,
-        frames: Mapping[int, Frames],
-        readings: Mapping[str, Reading],
-    ) -> None:
-        for name, reading in readings.items():
-            self._readings.setdefault(reading.vectors is None, {})[name] = key, reading
-            self._bytes += 0 if reading.vectors is None else reading.vectors.nbytes
-        if features is not None:
-            self._features[key] = features
-            self._bytes += features.mean.nbytes + features.sd.nbytes
-            self._bytes += sum(contour.values.nbytes for contour in features.contours.values())
-        if frames:
-            self._frames.setdefault(tuple(frames), {})[key] = frames
-            self._bytes += sum(layer.values.nbytes for layer in frames.values())
-        self._flush_if_due()
-
-    def add_copies(self, descriptors: Mapping[str, Contour]) -> None:
-        self._copies |= descriptors
-        self._bytes += sum(contour.values.nbytes for contour in descriptors.values())
-        self._flush_if_due()
-
-    def _flush_if_due(self) -> None:
-        if self._bytes >= SHARD_BYTES or time.monotonic() - self._flushed >= SHARD_SECONDS:
-            self.flush()
+        super().__init__(folder, shards.recipe(index.model, index.settings), self.enter)
+        self.index, self._host = index, host
+        self.reconcile()
 
     def flush(self) -> None:
         """Store what has been added. The index changes only once its corpus has something usable."""
-        features, self._features = self._features, {}
-        frames, self._frames = self._frames, {}
-        readings, self._readings = self._readings, {}
-        copies, self._copies = self._copies, {}
-        self._bytes, self._flushed = 0, time.monotonic()
-        for recordings in frames.values():
-            self._enter(shards.write_frames(self.folder, self._recipe, recordings))
-        for group in readings.values():
-            self._enter(shards.write_readings(self.folder, self._recipe, group))
-        if copies:
-            self._enter(shards.write_copies(self.folder, self._recipe, copies))
-        if features:  # last, since they are what makes a recording usable
-            self._enter(shards.write_features(self.folder, self._recipe, features))
+        super().flush()
         if self.index.usable():
-            (self.index.with_corpus_of(self._host) if self._host else self.index).save(self.folder)
+            self._save()
 
-    def _reconcile(self) -> None:
-        for pattern in (TEMPORARY, *(f"{kind}/{TEMPORARY}" for kind in KINDS)):
-            for leftover in self.folder.glob(pattern):
-                leftover.unlink()
-        on_disk = {
-            f"{kind}/{path.name}": path for kind in KINDS for path in (self.folder / kind).glob("*.h5")
-        }
-        self.index.shards = {
-            name: entry
-            for name, entry in self.index.shards.items()
-            # Frames that were left behind stay listed, for when they are copied back.
-            if (on_disk[name].stat().st_size == entry.size if name in on_disk else name.startswith(FRAMES))
-        }
-        for name, path in on_disk.items():
-            # Finished just before a crash, or copied back from elsewhere.
-            if name not in self.index.shards and shards.intact(path):
-                self._enter(path)
-
-    def _enter(self, path: Path) -> None:
-        shard = shards.Shard(path)
-        if shard.attribute("keys", "recipe") != self._recipe:
+    def enter(self, path: Path) -> None:
+        """Take in a whole shard, whoever wrote it."""
+        shard, name = shards.Shard(path), f"{path.parent.name}/{path.name}"
+        if shard.attribute("keys", "recipe") != self.recipe:
             raise OrfkitError(
                 f"{path}: made with another model or other settings, which never mix in one cache. "
                 "Extract with those, or use another --cache."
             )
-        keys = shard.read("keys").tolist()
-        layers = sorted(map(int, shard.members("layers")))
-        self.index.shards[f"{path.parent.name}/{path.name}"] = ShardEntry(path.stat().st_size, keys, layers)
+        keys, layers, status = (
+            shard.read("keys").tolist(),
+            sorted(map(int, shard.members("layers"))),
+            path.stat(),
+        )
+        self.index.shards[name] = ShardEntry(status.st_size, status.st_mtime_ns, keys, layers)
+        self.index.damaged.pop(name, None)
         if path.parent.name == READINGS:
             problems = zip(keys, shard.read("problem").tolist(), strict=True)
-            merged = self.index.problems | dict(problems)
-            self.index.problems = {key: problem for key, problem in merged.items() if problem}
+            self.index.problems.update((key, problem) for key, problem in problems if problem)
         if path.parent.name == FEATURES:
             self.index.seconds.update(zip(keys, shard.read("times")[:, 0].tolist(), strict=True))
+
+    def reconcile(self) -> None:
+        for pattern in (TEMPORARY, *(f"{kind}/{TEMPORARY}" for kind in KINDS)):
+            for leftover in self.folder.glob(pattern):
+                leftover.unlink(missing_ok=True)
+        index = self.index
+        on_disk = {
+            f"{kind}/{path.name}": path for kind in KINDS for path in (self.folder / kind).glob("[!.]*.h5")
+        }
+        listed, set_aside, index.damaged = index.shards, index.damaged, {}
+        # Frames that were left behind stay listed, for when they are copied back.
+        index.shards = {name: e for name, e in listed.items() if name in on_disk or name.startswith(FRAMES)}
+        for name, path in on_disk.items():
+            status, entry = path.stat(), listed.get(name)
+            if entry and (entry.size, entry.modified) == (status.st_size, status.st_mtime_ns):
+                continue
+            if shards.intact(path):  # finished just before a crash, or copied here
+                self.enter(path)
+            else:
+                unknown = ShardEntry(status.st_size, 0, [], [])
+                index.damaged[name] = index.shards.pop(name, set_aside.get(name, unknown))
+        if index.erased:
+            self._purge()
+
+    def discard_repaired(self) -> None:
+        """Delete each damaged shard that holds nothing which is not also in a whole one."""
+        index = self.index
+        if not index.damaged:
+            return
+        whole = {
+            part
+            for name, e in index.shards.items()
+            if (self.folder / name).exists()
+            for part in _parts(name, e)
+        }
+        erased, wanted, stored = set(index.erased), set(index.readings.values()), index.locate()
+        for name, entry in list(index.damaged.items()):
+            lost = {key for kind, key, layer in _parts(name, entry) if (kind, key, layer) not in whole}
+            if name.startswith(READINGS):  # that of an earlier text follows from the features
+                lost = {key for key in lost if key in wanted or audio_key(key) not in stored}
+            if entry.keys and set(map(audio_key, lost)) <= erased:
+                (self.folder / name).unlink()
+                del index.damaged[name]
+
+    def erase(self, marks: Collection[str], ids: Collection[str]) -> None:
+        """The marks are saved first. From then on no reader sees that audio, and any writer finishes the work."""
+        self.index.erased = sorted({*self.index.erased, *marks})
+        self._save()
+        self._purge(ids)
+        self._save()
+
+    def _purge(self, ids: Collection[str] = ()) -> None:
+        erased = set(self.index.erased)
+        for name, entry in list(self.index.shards.items()):
+            kept = [row for row, key in enumerate(entry.keys) if audio_key(key) not in erased]
+            if len(kept) < len(entry.keys) and (path := self.folder / name).exists():
+                if kept:
+                    self.enter(shards.write_rows(shards.Shard(path), kept))
+                path.unlink()
+                del self.index.shards[name]
+        self.discard_repaired()
+        for index in filter(None, (self.index, self._host)):
+            index.forget(ids)
+
+    def _save(self) -> None:
+        (self.index.with_corpus_of(self._host) if self._host else self.index).save(self.folder)
+
+
+def _parts(name: str, entry: ShardEntry) -> Iterator[tuple[str, str, int]]:
+    kind = name.partition("/")[0]
+    return ((kind, key, layer) for key in entry.keys for layer in [-1, *entry.layers])

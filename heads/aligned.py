@@ -24,12 +24,12 @@ class Aligned(Vanilla):
 
     def inputs(self, cache: FeatureCache) -> Sequences:
         check_words(cache)
-        pooled = remembered(cache.pooled)
+        pooled, row = remembered(cache.pooled), {id: row for row, id in enumerate(cache.ids)}
 
         def read(id: str, layer: int) -> Floats:
             vectors = cache.word_vectors(id, layer)
             # Where no word was heard, the whole recording stands in for one.
-            return vectors if len(vectors) else pooled(layer)[[cache.ids.index(id)]]
+            return vectors if len(vectors) else pooled(layer)[[row[id]]]
 
         return layer_sequences(read, cache, self.options.layer, spooled=True)
 

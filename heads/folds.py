@@ -1,13 +1,16 @@
 """Dividing speakers into folds."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from orfkit.cache.errors import RowError
 from orfkit.cache.records import Floats, Ints
 
 FOLDS = 6
+TEST = "test"  # the fold of a `split` column's test rows
 
 
 def speaker_folds(speakers: NDArray[Any], scores: Floats, count: int = FOLDS) -> Ints:
@@ -27,3 +30,33 @@ def speaker_folds(speakers: NDArray[Any], scores: Floats, count: int = FOLDS) ->
         fold_of[dealt] = folds
         filled[folds] += sizes[dealt]
     return fold_of[speaker]
+
+
+def person(speaker: str) -> str:
+    """ "Anna B" and "anna  b" are one child."""
+    return " ".join(speaker.casefold().split())
+
+
+def check_division(table: Mapping[str, Sequence[str]], source: object) -> None:
+    """Refuse a `split` or `fold` column that puts one speaker in two parts."""
+    blanks = [""] * len(table["id"])
+    speakers, splits = (table.get(name, blanks) for name in ("speaker", "split"))
+    for column in ("split", "fold"):
+        first: dict[str, str] = {}
+        for id, speaker, split, cell in zip(
+            table["id"], speakers, splits, table.get(column, blanks), strict=True
+        ):
+            if not (speaker and cell) or (column == "fold" and split.lower() == TEST):
+                continue
+            if (part := first.setdefault(person(speaker), cell.lower())) != cell.lower():
+                places = (
+                    "two folds"
+                    if column == "fold"
+                    else " and ".join(sorted([part, cell.lower()], reverse=True))
+                )
+                raise RowError(
+                    source,
+                    id,
+                    f"puts speaker '{speaker}' in {places}, by column '{column}'. Keep each speaker in one, or "
+                    "remove the column.",
+                )

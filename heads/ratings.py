@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from orfkit.cache import OrfkitError
+from orfkit.cache.errors import RowError
 from orfkit.cache.records import Floats
 
 Table = Mapping[str, Sequence[str]]
@@ -17,7 +18,7 @@ STRUCTURE = {"id", "file", "speaker", "text", "passage", "transcript", "words", 
 # Numbers that describe a recording. Any of them can still be asked for by name.
 DESCRIPTIVE = {
     *("age", "grade", "season", "year", "term", "date", "gender", "sex", "school", "class", "teacher"),
-    *("student", "group", "rater", "duration", "index", "row"),
+    *("student", "group", "rater", "duration", "index", "row", "segment", "info"),
 }
 # `fluency_sd` is about the ratings, not one more rater.
 NOT_A_RATER = {"mean", "avg", "average", "median", "sd", "std", "min", "max", "n", "count", "id"}
@@ -107,16 +108,7 @@ def read_ratings(table: Table, target: str | None, source: str) -> Ratings:
             f"{source}: '{name}' is a column, and also has a column a rater ({', '.join(columns)}). "
             f"Rename '{name}' to '{name}_mean' if it sums up the others, or to '{name}_NAME' if it is a rater."
         )
-    values = np.full((len(table["id"]), len(columns)), np.nan)
-    for j, column in enumerate(columns):
-        for i, cell in enumerate(table[column]):
-            if NUMBER.fullmatch(cell.lower()):
-                values[i, j] = float(cell.replace(",", "."))
-            elif cell.lower() not in MISSING:
-                raise OrfkitError(
-                    f"{source}: the row of '{table['id'][i]}' has {cell!r} in column '{column}', which is "
-                    "not a number. Correct it, or leave it blank if there is no rating."
-                )
+    values = read_numbers(table, columns, source)
     highest = np.nanmax(np.abs(values), axis=0)
     if highest.max() > SCALES_APART * max(highest.min(), 2.5):
         raise OrfkitError(
@@ -125,6 +117,23 @@ def read_ratings(table: Table, target: str | None, source: str) -> Ratings:
             f"is not a rater of '{name}'."
         )
     return Ratings(name, tuple(columns), values)
+
+
+def read_numbers(table: Table, columns: Sequence[str], source: object) -> Floats:
+    """(rows, columns), with NaN for a blank."""
+    values = np.full((len(table["id"]), len(columns)), np.nan)
+    for j, column in enumerate(columns):
+        for i, cell in enumerate(table[column]):
+            if NUMBER.fullmatch(cell.lower()):
+                values[i, j] = float(cell.replace(",", "."))
+            elif cell.lower() not in MISSING:
+                raise RowError(
+                    source,
+                    table["id"][i],
+                    f"has {cell!r} in column '{column}', which is not a number. Correct it, or leave it blank if "
+                    f"there is no rating. If the column holds no ratings, call it 'info_{column}'.",
+                )
+    return values
 
 
 def _holds_numbers(cells: Sequence[str]) -> bool:

@@ -10,13 +10,12 @@ from numpy.typing import NDArray
 
 from orfkit.cache import FeatureCache, OrfkitError
 from orfkit.cache.records import Floats, Ints
-from orfkit.heads.folds import FOLDS, speaker_folds
+from orfkit.heads.folds import FOLDS, TEST, check_division, person, speaker_folds
 from orfkit.heads.levels import Levels
 from orfkit.heads.passages import identify_passages, passage_folds
 from orfkit.heads.raters import RaterScale
 from orfkit.heads.ratings import Ratings, read_ratings
 
-TEST = "test"  # the fold of a `split` column's test rows
 MIN_FOLDS = 3  # to train, to stop on and to test
 MIN_FOLD_SIZE = 2  # one recording has no CCC
 
@@ -147,8 +146,8 @@ def _speakers(columns: dict[str, NDArray[Any]], source: str) -> NDArray[Any]:
         raise OrfkitError(f"{source}: has no `speaker` column. Add one: {reason}.")
     if len(blank := columns["id"][columns["speaker"] == ""]):
         raise OrfkitError(f"{source}: the row of '{blank[0]}' has no `speaker`. Fill it in: {reason}.")
-    spelling: dict[str, str] = {}  # "Anna B" and "anna  b" are one child
-    return np.array([spelling.setdefault(" ".join(s.casefold().split()), s) for s in columns["speaker"]])
+    spelling: dict[str, str] = {}
+    return np.array([spelling.setdefault(person(s), s) for s in columns["speaker"]])
 
 
 def _check_copies(ids: NDArray[Any], speakers: NDArray[Any], keys: Sequence[str], source: str) -> None:
@@ -187,16 +186,7 @@ def _folds(
         )
     else:
         folds[train] = [str(fold + 1) for fold in speaker_folds(speakers[train], scores[train])]
-    fold_of: dict[str, str] = {}
-    for id, speaker, fold in zip(ids, speakers, folds, strict=True):
-        if fold_of.setdefault(speaker, fold) != fold:
-            column, places = (
-                ("split", "train and test") if TEST in (fold, fold_of[speaker]) else ("fold", "two folds")
-            )
-            raise OrfkitError(
-                f"{source}: column '{column}' puts speaker '{speaker}' in {places} (see the row of '{id}'). "
-                "Keep each speaker in one, or remove the column."
-            )
+    check_division({name: cells.tolist() for name, cells in columns.items()}, source)
     names, sizes = np.unique(folds, return_counts=True)
     if len(set(names) - {TEST}) < MIN_FOLDS or sizes.min() < MIN_FOLD_SIZE:
         raise OrfkitError(

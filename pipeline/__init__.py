@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from orfkit.pipeline.commands.demo import demo
+    from orfkit.pipeline.commands.erase import erase
     from orfkit.pipeline.commands.export import export
     from orfkit.pipeline.commands.extract import extract
     from orfkit.pipeline.commands.info import info
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
     from orfkit.pipeline.commands.sweep import sweep
     from orfkit.pipeline.commands.train import train
 
-__all__ = ["demo", "export", "extract", "info", "probe", "score", "sweep", "train"]
+__all__ = ["demo", "erase", "export", "extract", "info", "probe", "score", "sweep", "train"]
 
 if not TYPE_CHECKING:
 

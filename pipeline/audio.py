@@ -13,9 +13,10 @@ from orfkit.cache import OrfkitError
 from orfkit.cache.records import SAMPLE_RATE, Floats
 
 MIN_SECONDS = 0.25
-MAX_MINUTES = 15
+MAX_MINUTES = 60
 SILENT_RMS = 1e-4  # −80 dB of full scale in the loudest tenth of a second: three steps of 16-bit audio
 DEAD_CHANNEL = 0.01  # of the loudest channel's power
+RUN_UP = 0.5  # seconds decoded before a segment, so that the codec has settled
 EXACT_DURATION = ("mov", "flac")  # containers whose stated length is no estimate
 
 CUT_OFF = "cut off or damaged, so it cannot be read to its end; copy it again from the recorder"
@@ -52,52 +53,66 @@ def _stated_seconds(container: InputContainer) -> float:
     return float((stream.duration or 0) * (stream.time_base or 0))
 
 
-def estimate_seconds(path: Path) -> float:
+def estimate_seconds(path: Path, start: float = 0, end: float = 0) -> float:
     """The length, without decoding."""
+    if end - start > MAX_MINUTES * 60:
+        raise UnusableAudio(TOO_LONG)
+    if end:
+        return end - start
     with _opened(path) as container:
-        seconds = _stated_seconds(container)
+        seconds = _stated_seconds(container) - start
         if not 0 < seconds <= MAX_MINUTES * 60:  # a recorder that stopped early states nothing, or nonsense
-            seconds = 0.0
+            seconds = -start
             for packet in container.demux(container.streams.audio[0]):
                 seconds += float((packet.duration or 0) * (packet.time_base or 0))
                 if seconds > MAX_MINUTES * 60 + 1:
                     raise UnusableAudio(TOO_LONG)
-    return seconds
+    return max(0, seconds)
 
 
-def load(path: Path) -> Floats:
-    """Mono float32 within ±1."""
+def load(path: Path, start: float = 0, end: float = 0) -> Floats:
+    """Mono float32 within ±1, from `start` seconds to `end`, or with no `end` to the file's."""
     with _opened(path) as container:
-        parts = [_mono(part) for part in _decode(container)]
+        parts = [_mono(part) for part in _decode(container, start, end)]
         stated = _stated_seconds(container) if container.format.name.startswith(EXACT_DURATION) else 0
-    samples = np.concatenate(parts) if parts else np.zeros(0, np.float32)
+    samples = parts[0] if len(parts) == 1 else np.concatenate([np.zeros(0, np.float32), *parts])
     seconds = len(samples) / SAMPLE_RATE
-    if seconds < stated - 0.5:
-        raise UnusableAudio(CUT_OFF)
+    if start + seconds < (end or stated) - 0.5:
+        raise UnusableAudio("it ends before its segment does; correct the segment" if end else CUT_OFF)
     if seconds < MIN_SECONDS:
         raise UnusableAudio(f"too short ({seconds:.2f} s; the least is {MIN_SECONDS} s); record it again")
     block = SAMPLE_RATE // 10
     if samples[: len(samples) // block * block].reshape(-1, block).std(axis=1).max() < SILENT_RMS:
         raise UnusableAudio("silent; check the microphone and record it again")
     # Float files and lossy codecs overshoot full scale. Scaling keeps the shape that clipping would spoil.
-    samples /= max(1.0, float(np.abs(samples).max()))
+    samples /= max(1.0, float(samples.max()), -float(samples.min()))
     return samples
 
 
-def _decode(container: InputContainer) -> Iterator[Floats]:
+def _decode(container: InputContainer, start: float, end: float) -> Iterator[Floats]:
     """(samples, channels) for each stretch in one format; files joined end to end have several."""
-    length = 0
-    frames = container.decode(container.streams.audio[0])
+    stream, first, last = container.streams.audio[0], round(start * SAMPLE_RATE), round(end * SAMPLE_RATE)
+    frames, position = container.decode(stream), 0
+    if start > RUN_UP and stream.time_base:
+        origin = (stream.start_time or 0) * stream.time_base
+        container.seek(int((origin + start - RUN_UP) / stream.time_base), stream=stream)
+        if (frame := next(frames, None)) is None or frame.time is None:
+            return
+        frames, position = itertools.chain([frame], frames), round((frame.time - origin) * SAMPLE_RATE)
     for _, stretch in itertools.groupby(frames, lambda f: (f.format.name, f.layout.name, f.sample_rate)):
         resampler, blocks = av.AudioResampler(format="flt", rate=SAMPLE_RATE), []
-        for frame in itertools.chain(stretch, [None]):
-            for block in resampler.resample(frame):
-                blocks.append(block.to_ndarray().reshape(block.samples, -1))
-                length += block.samples
-            if length > (MAX_MINUTES * 60 + 1) * SAMPLE_RATE:
+        for block in (b for frame in itertools.chain(stretch, [None]) for b in resampler.resample(frame)):
+            wanted = slice(max(0, first - position), last - position if end else None)
+            blocks.append(block.to_ndarray().reshape(block.samples, -1)[wanted])
+            position += block.samples
+            if position - first > (MAX_MINUTES * 60 + 1) * SAMPLE_RATE:
                 raise UnusableAudio(TOO_LONG)
-        if blocks:
+            if end and position >= last:
+                break
+        if sum(map(len, blocks)):
             yield np.concatenate(blocks, dtype=np.float32)
+        if end and position >= last:
+            return
 
 
 def _mono(channels: Floats) -> Floats:

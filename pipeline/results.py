@@ -3,7 +3,7 @@
 import json
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ import pandas as pd
 
 from orfkit.cache import OrfkitError
 from orfkit.cache.files import checksum, digest, temporary_name
-from orfkit.pipeline.commands import PathLike
+from orfkit.pipeline.commands import RESULTS_LIST, PathLike
 
 SETTINGS = "settings.json"
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -33,9 +33,18 @@ class Results:
         self._earlier_files()
 
     @contextmanager
-    def writing(self) -> Iterator[Path]:
-        """A folder to fill. It replaces an earlier result, but keeps what the user has added to that."""
+    def writing(self, cache: Path | None = None) -> Iterator[Path]:
+        """A folder to fill. It replaces an earlier result, but keeps what the user has added to that.
+
+        Give the `cache` if the results name its recordings.
+        """
         final = self.path.resolve()
+        if cache:
+            with (
+                suppress(OSError),
+                (cache / RESULTS_LIST).open("a", encoding="utf-8") as file,
+            ):  # may be read-only
+                file.write(f"{final}\n")
         final.parent.mkdir(parents=True, exist_ok=True)
         draft, old = temporary_name(final.parent), temporary_name(final.parent)
         draft.mkdir()

@@ -8,9 +8,9 @@ import pandas as pd
 from orfkit.cache import FeatureCache
 from orfkit.cache.records import Floats, Ints
 from orfkit.heads.devices import cpu_threads
-from orfkit.heads.folds import speaker_folds
+from orfkit.heads.folds import TEST, speaker_folds
 from orfkit.heads.head import Options
-from orfkit.heads.study import TEST, Labels, Study
+from orfkit.heads.study import Labels, Study
 from orfkit.heads.vanilla import Vanilla
 
 TEST_SHARE = 0.3

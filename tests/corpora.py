@@ -4,12 +4,15 @@ import csv
 import functools
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import av
 import numpy as np
 import soundfile
 
+from orfkit import pipeline
+from orfkit.cache import FeatureCache
 from orfkit.pipeline import audio
 from orfkit.pipeline.corpus import SAMPLE
 
@@ -75,5 +78,23 @@ def write_corpus(folder, speakers=2, each=2, seconds=1.0):
     return write_rows(folder / "ratings.csv", rows)
 
 
-def orfkit(*arguments, **options):
-    return subprocess.run([ORFKIT, *map(str, arguments)], capture_output=True, text=True, **options)
+def wait_until(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.005)
+
+
+def assert_same_cache(folder, expected):
+    """Whole, tidy and with the same contents, but for the rounding that another batch gives."""
+    ours, theirs = FeatureCache(folder), FeatureCache(expected)
+    assert ours.ids == theirs.ids and ours.functionals.equals(theirs.functionals)
+    np.testing.assert_allclose(ours.pooled(2), theirs.pooled(2), atol=1e-3)
+    np.testing.assert_allclose(ours.measures["pitch_mean"], theirs.measures["pitch_mean"], atol=0.5)
+    for id in ours.ids:
+        np.testing.assert_allclose(ours.frames(id, 1), theirs.frames(id, 1), atol=0.1)
+    assert pipeline.info(cache=folder, verify=True) and not list(Path(folder).rglob("*.tmp"))
+
+
+def orfkit(*arguments, prefix=(), **options):
+    return subprocess.run([*prefix, ORFKIT, *map(str, arguments)], capture_output=True, text=True, **options)

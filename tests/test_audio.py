@@ -1,3 +1,4 @@
+import av
 import numpy as np
 import pytest
 from corpora import RATE, encode, speech, write_wav
@@ -16,6 +17,20 @@ def unfinished_header(path, samples):
     return path
 
 
+def video(path, samples):
+    with av.open(str(path), "w") as container:
+        pictures, sound = (
+            container.add_stream("mpeg4", rate=1),
+            container.add_stream("aac", RATE, layout="mono"),
+        )
+        pictures.width = pictures.height = 32
+        frame = av.AudioFrame.from_ndarray(samples[None], format="flt", layout="mono")
+        frame.sample_rate = RATE
+        container.mux([*pictures.encode(av.VideoFrame(32, 32, "yuv420p")), *pictures.encode(None)])
+        container.mux([*sound.encode(frame), *sound.encode(None)])
+    return path
+
+
 SAME = {
     "44 kHz, 24 bits": lambda p, x: write_wav(p / "A.WAV", resample_poly(x, 441, 160), 44_100, "PCM_24"),
     "dual mono": lambda p, x: write_wav(p / "a.wav", np.c_[x, x]),
@@ -28,6 +43,9 @@ SAME = {
     "flac": lambda p, x: encode(p / "a.flac", x, "flac"),
     "live webm": lambda p, x: encode(p / "a.webm", x, "libopus", options={"live": "1"}),
     "wrong extension": lambda p, x: encode(p / "a.wav", x, "aac", format="mp4"),
+    "8 bits": lambda p, x: write_wav(p / "a.wav", x, subtype="PCM_U8"),
+    "wma": lambda p, x: encode(p / "a.wma", x, "wmav2", rate=44_100),
+    "a video's sound": lambda p, x: video(p / "a.mp4", x),
     "name like an address": lambda p, x: write_wav(p / "concat:a%d.wav", x),
 }
 

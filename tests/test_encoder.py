@@ -91,6 +91,31 @@ def test_ninety_seconds_go_in_one_pass_and_more_keep_every_frame(tiny):
     assert len(long.log_probs) == (len(waveforms[1]) - 400) // 320 + 1
 
 
+def test_windows_quantised_apart_make_one_recording(tiny):
+    checkpoint, waveforms = find_checkpoint(str(tiny)), noise(95 * 16_000)
+    exact, fast = (Encoder(checkpoint, name, CPU)(waveforms, [2])[0].frames[2] for name in TOLERANCE)
+    assert error(exact.decode(), fast.decode()) < TOLERANCE["fast"]
+
+
+def test_running_out_of_memory_shrinks_the_batch_for_good(tiny):
+    class Small(Encoder):
+        """A device with room for three recordings."""
+
+        def _packed(self, inputs, spans, frames):
+            tried.append(len(inputs))
+            if len(inputs) > 3:
+                raise torch.OutOfMemoryError
+            return super()._packed(inputs, spans, frames)
+
+    checkpoint, waveforms, tried = find_checkpoint(str(tiny)), noise(*[8000] * 8), []
+    small, expected = Small(checkpoint, "exact", CPU), Encoder(checkpoint, "exact", CPU)(waveforms, [])
+    for _ in range(2):
+        np.testing.assert_allclose(
+            [e.mean for e in small(waveforms, [])], [e.mean for e in expected], atol=1e-5
+        )
+    assert tried == [8, 4, *[2] * 8]
+
+
 def test_a_checkpoint_that_asks_for_no_normalising_gets_none(checkpoints, tmp_path):
     folder = shutil.copytree(checkpoints["pre-norm"], tmp_path / "raw")
     Wav2Vec2FeatureExtractor(do_normalize=False).save_pretrained(folder)

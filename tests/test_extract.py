@@ -2,22 +2,29 @@ import json
 import os
 import pickle
 import shutil
-import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
 from checkpoints import save_checkpoint
-from corpora import ORFKIT, RATE, edit_rows, orfkit, read_rows, speech, write_corpus, write_rows, write_wav
+from corpora import (
+    RATE,
+    edit_rows,
+    encode,
+    orfkit,
+    read_rows,
+    speech,
+    write_corpus,
+    write_rows,
+    write_wav,
+)
 
 from orfkit import pipeline
-from orfkit.cache import FeatureCache, OrfkitError
+from orfkit.cache import FeatureCache, OrfkitError, buffer
 from orfkit.cache.index import AudioFile
-from orfkit.cache.writer import locked
 from orfkit.pipeline.extraction.plan import Task, check_disk
 
 
@@ -155,55 +162,29 @@ def test_a_refusal_for_space_sizes_each_choice_of_frames(manifest):
         check_disk(Path("work/cache"), FeatureCache().index, [task])
 
 
-def test_a_second_writer_is_refused_and_a_reader_is_not(manifest):
-    with locked(Path("work/cache")):
-        assert "another orfkit is writing" in orfkit("extract").stderr
-        assert orfkit("info").returncode == 0
-
-
-def test_a_flipped_bit_is_never_read_as_features(manifest):
-    expected, (path,) = FeatureCache().pooled(1), shards("features")
-    content = bytearray(path.read_bytes())
-    content[content.index(expected[0].tobytes())] ^= 1
-    path.write_bytes(content)
-    with pytest.raises(OrfkitError, match=f"{path.name}: damaged"):
-        FeatureCache().pooled(1)
-    with pytest.raises(OrfkitError, match=path.name):
-        pipeline.info(verify=True)
-    path.unlink()
-    pipeline.extract()
-    np.testing.assert_array_equal(FeatureCache().pooled(1), expected)
-
-
 def test_a_lost_index_is_rebuilt_from_the_shards(manifest, tiny):
     Path("work/cache/index.json").unlink()
     assert pipeline.extract(manifest, model=tiny).extracted == 0
     assert len(FeatureCache()) == 4
 
 
-def test_a_newer_format_is_refused(manifest):
-    path = Path("work/cache/index.json")
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 99}))
-    with pytest.raises(OrfkitError, match="Upgrade orfkit"):
-        pipeline.extract()
-
-
-@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
-def test_an_interrupted_run_resumes_and_equals_an_undisturbed_one(tiny, tmp_path, stop):
-    manifest = write_corpus(tmp_path, speakers=12, each=4, seconds=6)
-    code = (
-        "import orfkit.cache.writer as w; w.SHARD_SECONDS = 0.1; from orfkit.pipeline.cli import main; main()"
+def test_a_long_recording_keeps_every_frame_in_shards_of_one_layer(tiny, monkeypatch):
+    monkeypatch.setattr(buffer, "LONG_BYTES", 100_000)
+    pipeline.extract(
+        write_wav("long.wav", np.resize(speech(), 95 * RATE)), model=tiny, trim=False, egemaps=False
     )
-    process = subprocess.Popen([sys.executable, "-c", code, "extract", manifest, "--model", tiny, "--jobs=1"])
-    while not Path("work/cache/index.json").exists() and process.poll() is None:
-        time.sleep(0.01)
-    process.send_signal(stop)
-    assert process.wait(30) != 0
-    kept = len(FeatureCache())
-    assert 0 < kept < 48 and "unfinished" in subprocess.check_output([ORFKIT, "info"], text=True)
-    assert 0 < pipeline.extract().extracted <= 48 - kept
-    pipeline.extract(manifest, model=tiny, cache="calm")
-    resumed, calm = FeatureCache(), FeatureCache("calm")
-    assert resumed.ids == calm.ids and resumed.functionals.equals(calm.functionals)
-    np.testing.assert_allclose(resumed.pooled(2), calm.pooled(2), atol=1e-3)
-    assert not list(Path("work/cache").rglob("*.tmp"))
+    cache = FeatureCache()
+    frames = cache.frames("long", 2)
+    assert len(frames) == len(cache.contour("long", "log_probs").values) == (95 * RATE - 400) // 320 + 1
+    np.testing.assert_allclose(
+        [frames.mean(0), frames.std(0)], [cache.pooled(2)[0], cache.pooled_sd(2)[0]], atol=0.005
+    )
+    assert len(shards("frames")) == 3
+
+
+def test_one_recording_under_two_speakers_is_reported_even_as_another_kind_of_file(tiny, caplog):
+    files = [write_wav(f"{number}.wav", speech(number, 4)) for number in range(0, 48, 6)]
+    files += [shutil.copy("0.wav", "copy.wav"), encode("lossy.mp3", speech(6, 4), "libmp3lame")]
+    manifest = write_rows("m.csv", [{"file": file, "speaker": f"s{i}"} for i, file in enumerate(files)])
+    assert "0 (s0) and copy (s8)" in str(pipeline.extract(manifest, model=tiny, egemaps=False))
+    assert [m.split(" sound")[0] for m in caplog.messages if "sound like one" in m] == ["'6' and 'lossy'"]

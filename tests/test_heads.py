@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from corpora import edit_rows, read_rows
+from corpora import edit_rows, read_rows, write_rows
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import RidgeCV
 
@@ -171,6 +171,16 @@ def test_data_that_cannot_be_evaluated_honestly_is_refused(rated, change, messag
     edit_rows(rated, change)
     with pytest.raises(OrfkitError, match=f"ratings.csv.*{message}"):
         pipeline.train()
+
+
+@pytest.mark.parametrize("head", [name for name in HEADS if name != "aligned"])
+def test_the_least_data_that_is_accepted_gives_no_nan(rated, head):
+    kept = [row for i, row in enumerate(read_rows(rated)) if i < 24 and i % 4 < 2]
+    pipeline.extract(write_rows(rated, kept))
+    run = pipeline.train(head=head)
+    assert np.isfinite(
+        [*run.evaluation.test.values(), *run.scorer.predict(FeatureCache()).to_numpy().flat]
+    ).all()
 
 
 def test_the_same_audio_under_two_speakers_is_refused(rated):

@@ -1,3 +1,4 @@
+import csv
 from pathlib import Path
 
 import numpy as np
@@ -56,6 +57,26 @@ def test_an_ambiguous_manifest_is_refused_by_row(content, message):
 def test_ids_stay_the_text_that_was_written(ids):
     path = write_rows("m.csv", [{"id": id, "file": "a.wav"} for id in ids])
     assert read_corpus(path).table["id"] == ids
+
+
+CELL = st.text("ab Zé0,;.\"'=", max_size=5).map(str.strip)
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    st.lists(st.tuples(CELL, CELL), min_size=1, max_size=4),
+    st.sampled_from(",;\t"),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+    st.sampled_from(["\n", "\r\n", "\r"]),
+    st.sampled_from([[], [["Class 3"], []]]),
+)
+def test_any_table_reads_the_same_however_it_is_saved(cells, delimiter, encoding, newline, title):
+    rows = [[f"{number}.wav", *pair] for number, pair in enumerate(cells)]
+    with Path("m.csv").open("w", encoding=encoding, newline="") as file:
+        writer = csv.writer(file, delimiter=delimiter, lineterminator=newline)
+        writer.writerows([*title, ["FILE ", "Speaker", " text"], *rows, ["", "", ""]])
+    table = read_corpus("m.csv").table
+    assert list(map(list, zip(table["file"], table["speaker"], table["text"], strict=True))) == rows
 
 
 def test_a_passage_may_span_lines():

@@ -20,7 +20,8 @@ def _call(name: str, given: dict[str, Any]) -> None:
     except OrfkitError as error:
         raise click.ClickException(str(error)) from error
     except OSError as error:
-        remedy = "Make room on the disk" if error.errno == errno.ENOSPC else "Check the path and permissions"
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        remedy = "Make room on the disk" if full else "Check the path and permissions"
         where = f"{error.filename}: " if error.filename else ""
         raise click.ClickException(
             f"{where}{error.strerror or error}. {remedy}, and run it again."
@@ -60,6 +61,9 @@ def demo(**given: Any) -> None:
 @click.option("--egemaps/--no-egemaps", default=None, help="Run openSMILE, licensed for research only.")
 @click.option("--augment", type=int, metavar="N", help="Copies of each recording for xvector.  [default: 0]")
 @options.together(options.encoder_device, options.jobs)
+@click.option(
+    "--scheduler", metavar="ADDRESS", help="Work on this Dask cluster, which must share the file system."
+)
 def extract(**given: Any) -> None:
     """Store the features of some audio in the cache.
 
@@ -131,3 +135,14 @@ def export(**given: Any) -> None:
 def info(**given: Any) -> None:
     """Show what a cache holds, and what was skipped and why."""
     _call("info", given)
+
+
+@main.command()
+@click.option(
+    "--speaker", metavar="NAME", multiple=True, help="All of this speaker's recordings. May be repeated."
+)
+@click.option("--id", metavar="ID", multiple=True, help="One recording. May be repeated.")
+@options.cache
+def erase(**given: Any) -> None:
+    """Erase a child from the cache, and list the results that still name her."""
+    _call("erase", given)

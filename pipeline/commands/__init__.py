@@ -7,3 +7,4 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 DEFAULT_CACHE = "work/cache"
 SCORE_CACHES = "work/score/caches"  # one for each model and its settings
+RESULTS_LIST = "results.txt"  # in a cache: the folders of results that name its recordings, for `erase`

@@ -8,9 +8,10 @@ from typing import Any
 from orfkit.cache import FeatureCache, OrfkitError
 from orfkit.cache.files import digest
 from orfkit.heads.evaluation import Evaluation
+from orfkit.heads.folds import TEST
 from orfkit.heads.head import Head, Options
 from orfkit.heads.ratings import find_targets
-from orfkit.heads.study import TEST, Study
+from orfkit.heads.study import Study
 from orfkit.pipeline.commands import PathLike
 from orfkit.pipeline.commands.info import SAMPLE_NOTE, is_sample
 from orfkit.pipeline.corpus.manifest import read_manifest
@@ -34,7 +35,7 @@ class Experiment:
     ) -> "Experiment":
         current = open_current(cache, ratings)
         if target is None and ratings is not None:
-            own = find_targets(read_manifest(Path(ratings).expanduser(), naming=("file", "id")))
+            own = find_targets(read_manifest(Path(ratings).expanduser(), by_id=True)[0])
             target = own[0] if len(own) == 1 else None
         return cls(current, Study.of(current, target, cuts, hold_out))
 

@@ -56,7 +56,7 @@ def export(*, cache: PathLike = DEFAULT_CACHE, out: PathLike | None = None) -> E
     measures.insert(1, "problem", [problems.get(id, "") for id in measures["id"]])
     tables = {id: features.words(id) for id in features.ids}
     words = pd.concat(tables, names=["id", "index"]).reset_index()
-    with results.writing() as folder:
+    with results.writing(features.path) as folder:
         write_csv(folder / "measures.csv", measures)
         write_csv(folder / "words.csv", words)
         for id, name in file_names(features.ids).items():
@@ -77,4 +77,4 @@ def _write_grid(path: Path, cache: FeatureCache, id: str, words: pd.DataFrame) -
             *zip(extras["kind"], extras["start"], extras["end"], strict=True),
         ],
     }
-    write_textgrid(path, cache.index.seconds[cache.index.keys[id]], tiers)
+    write_textgrid(path, max(cache.times["duration"][id], cache.times["end"][id]), tiers)

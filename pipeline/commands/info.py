@@ -7,10 +7,11 @@ from pathlib import Path
 from orfkit.cache import OrfkitError
 from orfkit.cache.index import Index
 from orfkit.cache.records import FRAMES
-from orfkit.cache.shards import intact
+from orfkit.cache.shards import intact, suspect
 from orfkit.pipeline.commands import DEFAULT_CACHE, PathLike
 from orfkit.pipeline.corpus import SAMPLE
 from orfkit.pipeline.corpus.groups import group_rows
+from orfkit.pipeline.corpus.twins import same_bytes
 from orfkit.pipeline.wording import aligned, counted, duration, size
 
 NAMED = 5  # of the recordings with one problem; `export` lists them all
@@ -54,6 +55,10 @@ class Contents:
             rows.append(("unfinished", f"{counted(waiting, 'recording')}: run `orfkit extract`"))
         if lost := [name for name in index.shards if name not in here and not name.startswith(FRAMES)]:
             rows.append(("missing", f"{counted(len(lost), 'shard')}: copy back, or run `orfkit extract`"))
+        if index.damaged:
+            rows.append(
+                ("damaged", f"{counted(len(index.damaged), 'shard')}, set aside: see `orfkit info --verify`")
+            )
         if self.verified:
             rows.append(("verified", f"{counted(len(here), 'shard')}, all intact"))
         parts = [aligned(rows)]
@@ -61,6 +66,12 @@ class Contents:
             parts.append(self._groups(ids))
         if problems := self._problems(ids):
             parts.append(problems)
+        speakers = dict(zip(index.table["id"], index.table.get("speaker", []), strict=False))
+        if twins := same_bytes(ids, index.keys, speakers):
+            pairs = "".join(f"\n  {a} ({speakers[a]}) and {b} ({speakers[b]})" for a, b in twins)
+            parts.append(
+                f"The same audio under two speakers. Correct or remove one row before you train:{pairs}"
+            )
         if index.skipped:
             parts.append(list_skipped(index))
         return "\n\n".join(parts)
@@ -104,13 +115,25 @@ def info(*, cache: PathLike = DEFAULT_CACHE, by: str | None = None, verify: bool
     folder = Path(cache).expanduser()
     index = Index.load(folder)
     groups = group_rows(index.table, by, index.source, index.usable()) if by else {}
-    paths = [folder / name for name in index.shards] if verify else []
-    if damaged := [str(path) for path in paths if path.exists() and not intact(path)]:
-        raise OrfkitError(
-            f"{folder}: {counted(len(damaged), 'shard')} damaged. Restore from a copy, or move out of the "
-            "cache and run `orfkit extract`:\n  " + "\n  ".join(damaged)
-        )
+    if verify:
+        _verify(folder, index)
     return Contents(folder, index, by, groups, verify)
+
+
+def _verify(folder: Path, index: Index) -> None:
+    faults = []
+    for name in [*index.shards, *index.damaged]:
+        if not (path := folder / name).exists():
+            faults += [f"{path}: missing"] * (name in index.shards and not name.startswith(FRAMES))
+        elif not intact(path):
+            suspect(path)
+            kept = "; kept, since not all of it could be recomputed (delete it to give that up)"
+            faults.append(f"{path}: damaged{kept * (name in index.damaged)}")
+    if faults:
+        raise OrfkitError(
+            f"{folder}: {counted(len(faults), 'shard')} damaged or missing. Run `orfkit extract --cache {folder}` to "
+            "compute again what has its audio, or restore from a copy:\n  " + "\n  ".join(faults)
+        )
 
 
 def is_sample(index: Index) -> bool:

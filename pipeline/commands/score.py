@@ -95,9 +95,10 @@ def score(
         if passages and not all(corpus.column("text")) and filler.index.usable():
             filler.fill(corpus := with_passages(corpus, passages, FeatureCache(folder, filler.index)))
     features = FeatureCache(folder, filler.index)
+    corpus = corpus.without(set(corpus.table["id"]) - set(features.index.table["id"]))  # those erased
     table = score_table(corpus, features, loaded)
     scores = Scores(results.path, table, word_table(features, table), loaded)
-    with results.writing() as draft:
+    with results.writing(features.path) as draft:
         write_csv(draft / "scores.csv", table)
         write_csv(draft / "words.csv", scores.words)
         write_report(draft, corpus, features, table, scores.words, loaded, by)

@@ -82,6 +82,6 @@ def train(
         report = learner.report(fitted.learners, features, caption)
         outcomes[experiment.target] = Outcome(fitted.evaluation, caption, report, by or "", groups)
     run = Run(results.path, outcomes, Scorer.of(targets, options, features, first.whom()))
-    with results.writing() as folder:
+    with results.writing(features.path) as folder:
         run.write(folder)
     return run

@@ -1,4 +1,4 @@
-"""What DATA names: a manifest, a folder of audio, or one audio file."""
+"""What DATA names: a manifest, a Kaldi folder, a folder of audio, or one audio file."""
 
 from orfkit.pipeline.corpus.sources import SAMPLE, Corpus, read_corpus
 

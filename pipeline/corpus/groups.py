@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from orfkit.cache import OrfkitError
-from orfkit.pipeline.corpus.manifest import Table, column_name
+from orfkit.heads.folds import person
+from orfkit.pipeline.corpus.manifest import Table
+from orfkit.pipeline.corpus.sheets import column_name
 
 FOLDER = "folder"
 
@@ -24,7 +26,7 @@ def group_rows(table: Table, by: str, source: object, ids: Sequence[str]) -> dic
         dict[str, list[int]](),
     )
     for position, id in enumerate(ids):
-        name = spelling.setdefault(" ".join(value[id].casefold().split()), value[id])
+        name = spelling.setdefault(person(value[id]), value[id])
         groups.setdefault(name or "(blank)", []).append(position)
     return {name: groups[name] for name in sorted(groups, key=_natural)}
 

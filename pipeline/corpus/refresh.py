@@ -9,7 +9,8 @@ from orfkit.cache.index import AudioFile, Index
 from orfkit.cache.writer import locked
 from orfkit.heads.ratings import find_targets, rater_columns
 from orfkit.pipeline.commands import PathLike
-from orfkit.pipeline.corpus.inventory import identify
+from orfkit.pipeline.corpus.inventory import ERASED, identify
+from orfkit.pipeline.corpus.kaldi import data_folders
 from orfkit.pipeline.corpus.manifest import Table, default_ids, read_manifest
 from orfkit.pipeline.corpus.scripts import read_scripts
 from orfkit.pipeline.corpus.sources import Corpus, read_corpus
@@ -24,8 +25,11 @@ def open_current(folder: PathLike, ratings: PathLike | None = None) -> FeatureCa
     """The cache, with its manifest's edits taken up, and then the columns of `ratings` laid over them."""
     cache = FeatureCache(folder)
     index = cache.index
-    if Path(index.source).is_file():
+    if Path(index.source).is_file() or data_folders(Path(index.source)):
         corpus = read_corpus(index.source)
+        if index.erased:
+            unknown = identify(corpus.without(set(index.table["id"])), index)
+            corpus = corpus.without({id for id, found in unknown if found == ERASED})
         _check_extracted(cache, corpus)
         if corpus.table != index.table:
             log.info("Taking up the changes to %s.", index.source)
@@ -35,9 +39,11 @@ def open_current(folder: PathLike, ratings: PathLike | None = None) -> FeatureCa
         log.info("%s is no longer there, so the cache's copy of its table is used.", index.source)
     if ratings is not None:
         path = Path(ratings).expanduser()
-        index.table = _overlay(index, read_manifest(path, naming=("file", "id")), path)
+        index.table = _overlay(index, read_manifest(path, by_id=True)[0], path)
         index.source = str(path)
     cache.ids = index.usable()
+    if not cache.ids:
+        raise OrfkitError(f"{cache.path}: holds no usable recording. Run `orfkit extract DATA`.")
     if waiting := len(index.table["id"]) - len(cache) - len(index.skipped):
         log.warning("Left out %s that `orfkit extract` has not finished.", counted(waiting, "recording"))
     return cache

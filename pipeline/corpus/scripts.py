@@ -7,7 +7,7 @@ from pathlib import Path
 
 from orfkit.cache import OrfkitError
 from orfkit.cache.index import Index
-from orfkit.pipeline.corpus.manifest import read_text
+from orfkit.pipeline.corpus.sheets import read_text
 from orfkit.pipeline.corpus.sources import Corpus
 from orfkit.pipeline.reading.script import Script, Timed
 

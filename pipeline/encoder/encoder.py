@@ -1,8 +1,10 @@
 """From waveforms to what the cache stores of each layer."""
 
 import math
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate, compress, pairwise
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -13,6 +15,7 @@ from orfkit.heads.devices import fast_dtype
 from orfkit.pipeline.encoder.checkpoint import Checkpoint
 from orfkit.pipeline.encoder.front_end import FrontEnd
 from orfkit.pipeline.encoder.kernels import Linear
+from orfkit.pipeline.encoder.spool import SpooledFrames
 from orfkit.pipeline.encoder.transformer import Transformer
 from orfkit.pipeline.encoder.weights import load_weights
 
@@ -24,7 +27,7 @@ WINDOW_SECONDS, CONTEXT_SECONDS = 30, 5  # the most kept of a window, and what i
 class Encoding:
     mean: Floats  # (layers + 1, dim)
     sd: Floats  # (layers + 1, dim)
-    frames: dict[int, Frames]
+    frames: Mapping[int, Frames]
     log_probs: Floats | None  # (frames, vocabulary)
 
 
@@ -39,23 +42,78 @@ class Encoder:
         self.front_end = FrontEnd(model.feature_extractor.conv_layers, checkpoint, dtype)
         self.projection = model.feature_projection
         self.transformer = Transformer(model.encoder, checkpoint.model.pre_norm, dtype)
+        self._too_many = math.inf  # samples in a batch
         self.head, self.vocabulary = None, tuple[str, ...]()
         if head is not None:
             self.head = Linear(head.weight.to(device), head.bias.to(device), torch.float32)
             self.vocabulary = tuple(checkpoint.tokens.get(i, f"<{i}>") for i in range(head.out_features))
 
     @torch.inference_mode()
-    def __call__(self, waveforms: Sequence[Floats], frames: Collection[int]) -> list[Encoding]:
-        """Encode a batch, keeping the frames of the given layers. Like lengths make the best batches."""
-        sequences, kept, packed = [], [], 0
-        for waveform in waveforms:
-            x = self.projection(self.front_end(torch.from_numpy(waveform).to(self.device)))[0]
-            rows = []
-            for seen, keep in self._windows(len(x)):
-                sequences.append(x[seen.start : seen.stop])
-                rows.append(torch.arange(keep.start, keep.stop) + packed - seen.start)
-                packed += len(seen)
-            kept.append(torch.cat(rows))
+    def __call__(
+        self, waveforms: Sequence[Floats], frames: Collection[int], scratch: Path | None = None
+    ) -> list[Encoding]:
+        """Encode a batch, keeping the frames of the given layers. A long recording's wait in `scratch`.
+
+        Like lengths make the best batches.
+        """
+        fits = [len(waveform) <= ONE_PASS_SECONDS * SAMPLE_RATE for waveform in waveforms]
+        short = iter(self._shrinking(list(compress(waveforms, fits)), frames))
+        return [
+            next(short) if fit else self._windowed(waveform, frames, scratch)
+            for waveform, fit in zip(waveforms, fits, strict=True)
+        ]
+
+    def _shrinking(self, waveforms: Sequence[Floats], frames: Collection[int]) -> list[Encoding]:
+        """A batch that a GPU has no room for is halved, and so is any later one of that size."""
+        samples = sum(map(len, waveforms))
+        if len(waveforms) == 1 or 0 < samples < self._too_many:
+            try:
+                spans = [range(self.checkpoint.frame_count(len(waveform))) for waveform in waveforms]
+                inputs = [
+                    self._convolved(waveform)(span) for waveform, span in zip(waveforms, spans, strict=True)
+                ]
+                return self._packed(inputs, spans, frames)
+            except torch.OutOfMemoryError:
+                if len(waveforms) == 1:
+                    raise
+                self._too_many, inputs = samples, []
+        half = len(waveforms) // 2
+        return [
+            e for part in (waveforms[:half], waveforms[half:]) if part for e in self._shrinking(part, frames)
+        ]
+
+    def _convolved(self, waveform: Floats) -> Callable[[range], Tensor]:
+        return self.front_end(torch.from_numpy(waveform).to(self.device))
+
+    def _windowed(self, waveform: Floats, frames: Collection[int], scratch: Path | None) -> Encoding:
+        count, rate = self.checkpoint.frame_count(len(waveform)), SAMPLE_RATE / self.checkpoint.stride
+        edges = np.linspace(0, count, math.ceil(count / (WINDOW_SECONDS * rate)) + 1).round().astype(int)
+        convolved, context = self._convolved(waveform), round(CONTEXT_SECONDS * rate)
+        spool, parts = SpooledFrames(scratch), []
+        for start, stop in pairwise(edges.tolist()):
+            seen = range(max(0, start - context), min(count, stop + context))
+            (part,) = self._packed([convolved(seen)], [range(start - seen.start, stop - seen.start)], frames)
+            spool.add(part.frames)
+            parts.append(replace(part, frames={}))
+        shares = np.diff(edges) / count
+        mean = np.average([part.mean for part in parts], axis=0, weights=shares)
+        variance = np.average(
+            [part.sd**2 + (part.mean - mean) ** 2 for part in parts], axis=0, weights=shares
+        )
+        log_probs = (
+            np.concatenate([p.log_probs for p in parts if p.log_probs is not None]) if self.head else None
+        )
+        return Encoding(mean.astype(np.float32), np.sqrt(variance).astype(np.float32), spool, log_probs)
+
+    def _packed(
+        self, inputs: Sequence[Tensor], spans: Sequence[range], frames: Collection[int]
+    ) -> list[Encoding]:
+        """From the front end's output for each sequence, the encoding of a span of it."""
+        sequences = [self.projection(x)[0] for x in inputs]
+        firsts = accumulate(map(len, sequences), initial=0)
+        kept = [
+            torch.arange(span.start, span.stop) + first for span, first in zip(spans, firsts, strict=False)
+        ]
         counts = [len(rows) for rows in kept]
         # (recordings, most frames) rows of the packed matrix. Short recordings repeat their first frame.
         grid = torch.stack([torch.cat([r, r[:1].expand(max(counts) - len(r))]) for r in kept]).to(self.device)
@@ -81,16 +139,6 @@ class Encoder:
                 None if log_probs is None else log_probs[i, :count],
             )
             for i, count in enumerate(counts)
-        ]
-
-    def _windows(self, count: int) -> list[tuple[range, range]]:
-        """The frames that each window sees, and those that it answers for."""
-        rate = SAMPLE_RATE / self.checkpoint.stride
-        windows = 1 if count <= ONE_PASS_SECONDS * rate else math.ceil(count / (WINDOW_SECONDS * rate))
-        edges, context = np.linspace(0, count, windows + 1).round().astype(int), round(CONTEXT_SECONDS * rate)
-        return [
-            (range(max(0, start - context), min(count, stop + context)), range(start, stop))
-            for start, stop in zip(edges[:-1].tolist(), edges[1:].tolist(), strict=True)
         ]
 
 

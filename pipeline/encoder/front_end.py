@@ -1,5 +1,7 @@
 """The convolutions from samples to frames, as matrix products over short tiles."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -33,15 +35,22 @@ class FrontEnd:
             for number, layer in enumerate(layers[1:])
         ]
 
-    def __call__(self, samples: Tensor) -> Tensor:
-        """(samples,) → (frames, channels)"""
+    def __call__(self, samples: Tensor) -> Callable[[range], Tensor]:
+        """Takes a whole recording's statistics, and gives the function from any run of its frames to their values."""
+        conv = self.first.conv
+        if self.checkpoint.normalise:
+            samples = (samples - samples.mean()).div_((samples.var(correction=0) + 1e-7).sqrt())
+        return partial(
+            self._frames, samples, *self._first_layer(samples.unfold(0, conv.kernel_size[0], conv.stride[0]))
+        )
+
+    def _frames(self, samples: Tensor, weight: Tensor, bias: Tensor | None, frames: range) -> Tensor:
+        """(frames, channels)"""
         checkpoint, conv = self.checkpoint, self.first.conv
-        if checkpoint.normalise:
-            samples = (samples - samples.mean()) / (samples.var(correction=0) + 1e-7).sqrt()
-        weight, bias = self._first_layer(samples.unfold(0, conv.kernel_size[0], conv.stride[0]))
         tile, tiles = TILE_FRAMES[samples.device.type], []
-        for first in range(0, checkpoint.frame_count(len(samples)), tile):
-            part = samples[first * checkpoint.stride :][: (tile - 1) * checkpoint.stride + checkpoint.window]
+        for first in frames[::tile]:
+            count = min(tile, frames.stop - first)
+            part = samples[first * checkpoint.stride :][: (count - 1) * checkpoint.stride + checkpoint.window]
             x = part.unfold(0, conv.kernel_size[0], conv.stride[0])
             if self.group_norm:
                 x = linear(x, weight, bias, self.first.activation)
@@ -64,8 +73,9 @@ class FrontEnd:
         if not self.group_norm:
             return weight, self.first.conv.bias
         norm, weight = self.first.layer_norm, weight.double()
-        mean = patches.mean(0, dtype=torch.float64)
-        centred = (block - mean for block in patches.split(1 << 18))
+        blocks = patches.split(1 << 18)
+        mean = torch.stack([block.sum(0, dtype=torch.float64) for block in blocks]).sum(0) / len(patches)
+        centred = (block - mean for block in blocks)
         covariance = torch.stack([block.T @ block for block in centred]).sum(0) / len(patches)
         gain = norm.weight / (((weight @ covariance) * weight).sum(1) + norm.eps).sqrt()
         return (gain[:, None] * weight).float(), (norm.bias - gain * (weight @ mean)).float()

@@ -16,10 +16,11 @@ from orfkit.cache.index import INDEX_NAME, Index
 from orfkit.cache.writer import CacheWriter, locked
 from orfkit.pipeline.corpus import Corpus
 from orfkit.pipeline.encoder.checkpoint import BASE_MODEL, DEFAULT_MODEL, Checkpoint, find_checkpoint
+from orfkit.pipeline.extraction.batch import Job
+from orfkit.pipeline.extraction.cluster import run_on_cluster
 from orfkit.pipeline.extraction.copies import MAX_COPIES, make_copies, missing_copies
-from orfkit.pipeline.extraction.lanes import run_tasks
+from orfkit.pipeline.extraction.lanes import run_in_lanes
 from orfkit.pipeline.extraction.plan import Realignment, Task, check_disk, parse_frames, plan, skip
-from orfkit.pipeline.extraction.prepare import Failed
 from orfkit.pipeline.extraction.readings import realign
 from orfkit.pipeline.progress import progress
 from orfkit.pipeline.wording import counted
@@ -43,6 +44,7 @@ class Request:
     word_vectors: bool = True
     device: str | None = None
     jobs: int | None = None
+    scheduler: str | None = None
 
 
 @dataclass(frozen=True)
@@ -117,27 +119,31 @@ class Filler:
     def fill(self, corpus: Corpus) -> Work:
         """Make `corpus` the index's own, and store whatever it lacks."""
         tasks, realignments = plan(corpus, self.writer.folder, self.index, self.request.word_vectors)
-        checkpoints = self._prepare_for(tasks) if tasks else []
+        checkpoints = self._prepare_for(tasks) if tasks else ()
         try:
             self._realign(realignments)
             extracted = self._run(tasks, checkpoints) if tasks else 0
-            return Work(extracted, len(realignments), self._augment())
+            work = Work(extracted, len(realignments), self._augment())
+            if self.index.damaged:
+                self.writer.flush()
+                self.writer.discard_repaired()
+            return work
         finally:
             self.writer.flush()
 
-    def _prepare_for(self, tasks: Sequence[Task]) -> list[Checkpoint]:
+    def _prepare_for(self, tasks: Sequence[Task]) -> tuple[Checkpoint, ...]:
         folder, index = self.writer.folder, self.index
         check_disk(folder, index, tasks)
         checkpoint = self.request.checkpoint or find_checkpoint(index.model.name)
         aligner = self.request.aligner or (find_checkpoint(index.aligner) if index.aligner else None)
         _check_weights(folder, index, checkpoint, aligner)
-        return [checkpoint, aligner] if aligner else [checkpoint]
+        return (checkpoint, aligner) if aligner else (checkpoint,)
 
     def _realign(self, work: list[Realignment]) -> None:
         if work:
             with progress(f"Aligning {counted(len(work), 'recording')}", len(work)) as bar:
                 for key, readings in realign(self.writer.folder, work, self.jobs):
-                    self.writer.add(key, None, {}, readings)
+                    self.writer.add(key, None, (), readings)
                     bar.update()
 
     def _augment(self) -> int:
@@ -151,19 +157,22 @@ class Filler:
                     bar.update()
         return len(wanted)
 
-    def _run(self, tasks: list[Task], checkpoints: list[Checkpoint]) -> int:
-        index, extracted = self.index, 0
+    def _run(self, tasks: list[Task], checkpoints: tuple[Checkpoint, ...]) -> int:
+        index, request, extracted, causes = self.index, self.request, 0, {}
+        job = Job(self.writer.folder.absolute(), checkpoints, index.settings, request.device)
+        if request.scheduler:
+            outcomes = run_on_cluster(tasks, job, self.writer, request.scheduler)
+        else:
+            outcomes = run_in_lanes(tasks, job, self.writer, self.jobs)
         bar = progress(f"Extracting {counted(len(tasks), 'recording')}", sum(task.seconds for task in tasks))
-        outcomes = run_tasks(tasks, checkpoints, index.settings, self.request.device, self.jobs)
         with bar, closing(outcomes):
-            for task, outcome in outcomes:
-                key = task.file.key
-                if not isinstance(outcome, Failed):
-                    self.writer.add(key, outcome.features, outcome.frames, outcome.readings)
+            for task, failed in outcomes:
+                if failed is None:
                     extracted += 1
                 elif task.features:
-                    skip(index, key, outcome.cause)
-                    if outcome.lasting:
-                        index.unusable[key] = outcome.cause
+                    causes[task.file.key] = failed.cause
+                    if failed.lasting:
+                        index.unusable[task.file.key] = failed.cause
                 bar.update(task.seconds)
+        skip(index, causes)
         return extracted

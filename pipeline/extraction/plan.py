@@ -1,5 +1,6 @@
 """What a run of `extract` has to do, and whether the disk can take it."""
 
+import logging
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,16 +10,18 @@ from orfkit.cache import Model, OrfkitError
 from orfkit.cache.index import AudioFile, Index
 from orfkit.pipeline import audio
 from orfkit.pipeline.corpus import Corpus
-from orfkit.pipeline.corpus.inventory import identify
+from orfkit.pipeline.corpus.inventory import ERASED, identify
 from orfkit.pipeline.corpus.scripts import read_scripts
 from orfkit.pipeline.reading.script import Script, reading_version
-from orfkit.pipeline.wording import size
+from orfkit.pipeline.wording import counted, size
 
 FRAMES_A_SECOND = 50
 CONTOUR_BYTES_A_SECOND = 4 * (100 * 31 + FRAMES_A_SECOND * 32)  # 31 contours, and a vocabulary of 32
 COPY_BYTES_A_SECOND = 4 * 100 * 25
 WORDS_A_SECOND = 2.5
 HEADROOM = 1.05
+
+log = logging.getLogger(__name__)
 
 Place = tuple[str, int]  # a shard and a row
 
@@ -58,7 +61,15 @@ def parse_frames(choice: str | Sequence[int], model: Model) -> list[int]:
 
 def adopt(corpus: Corpus, index: Index) -> dict[AudioFile, dict[str, Script]]:
     """Make `corpus` the index's own. Gives one file for each distinct audio, with its scripts by reading key."""
-    found, scripts = dict(identify(corpus, index)), read_scripts(corpus, index)
+    found = dict(identify(corpus, index))
+    if erased := {id for id, file in found.items() if file == ERASED}:
+        if len(erased) == len(found):
+            raise OrfkitError(
+                f"{corpus.source}: all of it was erased from this cache, and is not taken in again."
+            )
+        log.warning("Left out %s that were erased from this cache.", counted(len(erased), "recording"))
+        corpus, found = corpus.without(erased), {id: file for id, file in found.items() if id not in erased}
+    scripts = read_scripts(corpus, index)
     files = [file for file in found.values() if isinstance(file, AudioFile)]
     index.source, index.table, index.reading_version = str(corpus.source), corpus.table, reading_version()
     index.keys = {file.id: file.key for file in files}
@@ -78,7 +89,7 @@ def plan(corpus: Corpus, folder: Path, index: Index, vectors: bool) -> tuple[lis
     """What `corpus` still needs: passes over audio, the longest first, and work from the cache alone."""
     wanted, features, readings = adopt(corpus, index), index.locate(), index.locate_readings()
     frames = [index.locate_frames(folder, layer) for layer in range(index.model.layers + 1)]
-    tasks, realignments = [], []
+    tasks, realignments, unread = [], [], {}
     for file, all_scripts in wanted.items():
         key, new = file.key, file.key not in features
         missing = tuple(layer for layer in index.frames if key not in frames[layer])
@@ -94,22 +105,30 @@ def plan(corpus: Corpus, folder: Path, index: Index, vectors: bool) -> tuple[lis
         if new or missing or (vectors and scripts and not places):
             try:
                 tasks.append(
-                    Task(file, audio.estimate_seconds(Path(file.path)), new, missing, scripts, vectors)
+                    Task(
+                        file,
+                        audio.estimate_seconds(Path(file.path), file.start, file.end),
+                        new,
+                        missing,
+                        scripts,
+                        vectors,
+                    )
                 )
                 continue
             except audio.UnusableAudio as error:
                 index.unusable[key] = str(error)
             except OSError as error:
                 if new:
-                    skip(index, key, f"cannot be read ({error.strerror}); put the file back")
+                    unread[key] = f"cannot be read ({error.strerror}); put the file back"
         if not new and (scripts := {k: s for k, s in scripts.items() if places or k not in readings}):
             realignments.append(Realignment(key, features[key], places, scripts))
-    index.skipped |= {id: index.unusable[key] for id, key in index.keys.items() if key in index.unusable}
+    skip(index, index.unusable | unread)
     return sorted(tasks, key=lambda task: (-task.seconds, task.file.key)), realignments
 
 
-def skip(index: Index, key: str, cause: str) -> None:
-    index.skipped |= {id: cause for id, its in index.keys.items() if its == key}
+def skip(index: Index, causes: Mapping[str, str]) -> None:
+    """`causes` is by audio key."""
+    index.skipped |= {id: causes[key] for id, key in index.keys.items() if key in causes}
 
 
 def check_disk(folder: Path, index: Index, tasks: Sequence[Task]) -> None:

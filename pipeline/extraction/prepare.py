@@ -32,7 +32,7 @@ def read_audio(file: AudioFile, settings: Settings) -> Prepared | Failed:
     path = Path(file.path)
     try:
         try:
-            samples = audio.load(path)
+            samples = audio.load(path, file.start, file.end)
         finally:
             if stamp(path) != file.stamp:  # these may not be the bytes that gave the key
                 raise OSError(None, "it changed while it was being read")
@@ -41,7 +41,7 @@ def read_audio(file: AudioFile, settings: Settings) -> Prepared | Failed:
     except OSError as error:
         return Failed(f"cannot be read ({error.strerror}); run `orfkit extract` again", lasting=False)
     first, last = reading_span(samples) if settings.trim else (0, len(samples))
-    return Prepared(samples[first:last], len(samples) / SAMPLE_RATE, first / SAMPLE_RATE, {}, {})
+    return Prepared(samples[first:last], len(samples) / SAMPLE_RATE, file.start + first / SAMPLE_RATE, {}, {})
 
 
 def prepare(task: Task, settings: Settings) -> Prepared | Failed:

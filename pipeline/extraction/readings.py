@@ -58,6 +58,6 @@ def _realign(folder: Path, work: Realignment) -> tuple[str, dict[str, Reading]]:
     shards = {name: Shard(folder / name) for name in {name for name, _ in (work.features, *work.frames)}}
     shard, row = shards[work.features[0]], work.features[1]
     contours = {name: shard.contour(name, row) for name in shard.members("contours")}
-    duration, _, _, start, shift = shard.read("times", row).tolist()
+    duration, _, end, start, shift = shard.read("times", row).tolist()
     layers = (shards[name].frames(layer, row) for layer, (name, row) in enumerate(work.frames))
-    return work.key, with_vectors(read_all(contours, duration, work.scripts), layers, start, shift)
+    return work.key, with_vectors(read_all(contours, max(duration, end), work.scripts), layers, start, shift)

@@ -13,6 +13,8 @@ from orfkit.pipeline.extraction.prepare import Failed
 
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
+CRASHED = Failed("it crashed the audio libraries more than once; export it again as WAV", lasting=False)
+
 T = TypeVar("T")
 
 
@@ -33,7 +35,7 @@ class Worker:
                 self.close()
             else:
                 return result
-        return Failed("it crashed the audio libraries twice; export it again as WAV", lasting=False)
+        return CRASHED
 
     def close(self) -> None:
         if self._pool:

@@ -19,7 +19,7 @@ class Script:
     timed: tuple[Timed, ...] = ()
 
     def key(self, audio_key: str, version: str) -> str:
-        return digest([audio_key, self.text, self.transcript, self.timed, version])
+        return f"{audio_key}-{digest([self.text, self.transcript, self.timed, version])[:16]}"
 
 
 @cache

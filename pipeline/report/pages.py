@@ -48,7 +48,10 @@ def write_report(
     usable, script = set(cache.ids), (HERE / "report.js").read_text(encoding="utf-8")
     sounds = {row: f"audio/{row + 1}.mp3" for row, id in enumerate(scores["id"]) if id in usable}
     with ThreadPoolExecutor(cpu_count()) as pool:
-        written = pool.map(lambda row: write_sound(Path(scores["file"][row]), folder / sounds[row]), sounds)
+        written = pool.map(
+            lambda row: write_sound(Path(scores["file"][row]), corpus.segments[row], folder / sounds[row]),
+            sounds,
+        )
         sounds = {row: name for (row, name), done in zip(sounds.items(), written, strict=True) if done}
     passages = dict(iter(words.groupby("id")))
     environment = Environment(
@@ -73,7 +76,14 @@ def write_report(
         id = cells["id"]
         name = next((cells[column] for column in NAMES if cells.get(column)), id)
         marked = mark(cache, id, passages.get(id)) if id in usable else []
-        return {"cells": cells, "number": row + 1, "name": name, "sound": sounds.get(row), "words": marked}
+        return {
+            "cells": cells,
+            "number": row + 1,
+            "name": name,
+            "sound": sounds.get(row),
+            "words": marked,
+            "origin": corpus.segments[row][0],
+        }
 
     def page(file: str, title: str, own: pd.DataFrame, groups: list[dict[str, Any]]) -> None:
         rows = {} if groups else in_order_of_need(own, scorer).to_dict("index")

@@ -10,10 +10,10 @@ from orfkit.pipeline import audio
 BIT_RATE = 40_000  # constant, so that a browser can seek to a word exactly
 
 
-def write_sound(source: Path, target: Path) -> bool:
+def write_sound(source: Path, segment: tuple[float, float], target: Path) -> bool:
     """False if the recording is no longer there to copy."""
     try:
-        samples = audio.load(source)
+        samples = audio.load(source, *segment)
     except (OSError, audio.UnusableAudio):
         return False
     samples *= 0.9 / abs(samples).max()

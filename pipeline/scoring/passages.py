@@ -8,8 +8,8 @@ from rapidfuzz.distance import Indel
 
 from orfkit.cache import FeatureCache, OrfkitError
 from orfkit.pipeline.corpus import Corpus
-from orfkit.pipeline.corpus.manifest import read_text
 from orfkit.pipeline.corpus.scripts import check_length
+from orfkit.pipeline.corpus.sheets import read_text
 from orfkit.pipeline.reading.passage import parse_words
 
 PLAIN = {".txt", ".text", ".md"}
