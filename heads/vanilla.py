@@ -22,6 +22,9 @@ Inputs: TypeAlias = Floats | Sequences  # (recordings, layers, dim), or each rec
 
 BOTTLENECK_STACK = (128, 64, 4)  # the paper's Fig. 3
 AFTER_FRAME_STACK = (128, 64)  # its Fig. 1; also for levels, whose logits four units cannot hold
+FRAME_STRIDE = (
+    4  # a training step takes one frame in this many: neighbours are alike, and only their mean is used
+)
 GROUP_STEPS = 2048  # about how many steps go through the frame stack at once
 KEPT_VALUES = 1 << 25  # of a batch's inputs; the activations of the rest are computed again, not kept
 
@@ -79,7 +82,9 @@ class Vanilla(Neural):
         pooled, kept = [], 0
         for member, batch in enumerate(rows):
             own = {name: weight[member : member + 1] for name, weight in weights.items()}
-            for group in batch.split(max(1, round(GROUP_STEPS / x.usual_length))):
+            for group in batch.split(
+                max(1, round(GROUP_STEPS * self._stride(random is not None) / x.usual_length))
+            ):
                 seed = None if random is None else int(torch.randint(1 << 62, (), generator=random))
                 run = partial(self._frame_stack, x, own, group.tolist(), seed)
                 result, values = (
@@ -89,11 +94,15 @@ class Vanilla(Neural):
                 kept += values
         return torch.cat(pooled).view(*rows.shape, -1)
 
+    def _stride(self, training: bool) -> int:
+        return FRAME_STRIDE if training and self.reads_frames else 1
+
     def _frame_stack(
         self, x: Sequences, weights: Weights, rows: list[int], seed: int | None
     ) -> tuple[Tensor, int]:
         """(recordings, width) for one member, and how many values were read."""
-        sequences = [x.read(row) for row in rows]
+        stride = self._stride(seed is not None)
+        sequences = [x.read(row)[(seed or 0) % stride :: stride] for row in rows]
         steps = self._scaled(np.concatenate(sequences))
         random = None if seed is None else torch.Generator().manual_seed(seed)
         # Only training takes the quicker precision, so a saved scorer predicts alike on any machine.
