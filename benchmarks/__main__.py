@@ -8,12 +8,15 @@ from pathlib import Path
 import click
 import torch
 
-from benchmarks import extraction, fidelity, training
+from benchmarks import commands, encoder, extraction, fidelity, training
 from benchmarks.timing import orfkit, run
+from orfkit.cache import FeatureCache
+from orfkit.heads.study import Study
 from orfkit.pipeline.corpus import SAMPLE, read_corpus
 from orfkit.pipeline.encoder.checkpoint import BASE_MODEL
 
-PARTS = ("extract", "extract-avx2", "train", "fidelity")
+TRAININGS = {"train": training.train, "sweep": training.sweep, "frame-stack": training.frame_stack}
+PARTS = ("extract", "encoder", "commands", *TRAININGS, "fidelity")
 
 
 @click.command()
@@ -33,14 +36,20 @@ def main(data: str, cache: str | None, target: str | None, model: str, only: str
     Path("work").mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir="work") as name:
         scratch = Path(name)
-        for part in ("extract", "extract-avx2"):
-            if part in parts:
-                extraction.compare(files, model, scratch / part, avx2=part.endswith("avx2"))
-        if "train" in parts:
-            if cache is None:
-                cache = str(scratch / "cache")
-                run(orfkit("extract", data, "--model", model, "--cache", cache))
-            training.compare(cache, target, scratch)
+        if "extract" in parts:
+            extraction.compare(files, model, scratch / "extract")
+        if "encoder" in parts:
+            encoder.main(torch.device("cpu"))
+        if {"commands", *TRAININGS} & set(parts):
+            folder = cache or scratch / "cache"
+            first = (
+                None if cache else run(orfkit("extract", data, "--model", model, "--cache", folder)).seconds
+            )
+            study = Study.of(features := FeatureCache(folder), target)
+            if "commands" in parts:
+                commands.measure(features, study.ratings.target, files, scratch, first)
+            for part in filter(parts.__contains__, TRAININGS):
+                TRAININGS[part](features, study, scratch)
         if "fidelity" in parts:
             fidelity.compare(files, model)
 

@@ -11,12 +11,14 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import torch
 import transformers
+from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.reference import plain_layers, squares
 from orfkit.cache.records import SAMPLE_RATE, Floats
-from orfkit.heads.devices import choose_device
+from orfkit.heads.devices import choose_device, fast_dtype
 from orfkit.pipeline.encoder.checkpoint import find_checkpoint
 from orfkit.pipeline.encoder.encoder import Encoder
+from orfkit.pipeline.encoder.kernels import Linear
 from orfkit.pipeline.wording import aligned
 
 LARGE = {"hidden_size": 1024, "num_hidden_layers": 24, "num_attention_heads": 16, "intermediate_size": 4096}
@@ -33,6 +35,18 @@ def seconds(work: Callable[[Sequence[Floats]], object], batches: Sequence[Sequen
     return time.perf_counter() - began
 
 
+def peak(device: torch.device) -> float:
+    """FLOP a second of a large product by the encoder's own kernel, in its quickest precision."""
+    side, rates = 8192 if device.type == "cuda" else 2048, []
+    x = torch.randn(side, side, device=device, dtype=fast_dtype(device))
+    product = Linear(x, None, x.dtype)
+    for _ in range(6):
+        began = time.perf_counter()
+        product(x)[0, 0].item()
+        rates.append(2 * side**3 / (time.perf_counter() - began))
+    return max(rates)
+
+
 def main(device: torch.device) -> None:
     torch.manual_seed(0)
     torch.backends.cudnn.allow_tf32 = False  # so that the reference really is float32
@@ -42,14 +56,33 @@ def main(device: torch.device) -> None:
         encoders = {name: Encoder(find_checkpoint(folder), name, device) for name in ("fast", "exact")}
     reference = model.wav2vec2.to(device)
 
+    native, best = fast_dtype(device) == torch.bfloat16, peak(device)
+    with FlopCounterMode(display=False) as counter:  # it leaves out attention's own products on a CPU
+        plain_layers(reference.requires_grad_(False), np.ones(2 * SAMPLE_RATE, np.float32))
+    flop = counter.get_total_flops() / 2  # for a second of audio
+
     def autocast(batch: Sequence[Floats]) -> object:
-        with torch.autocast(device.type, torch.bfloat16):
+        with torch.autocast(device.type, torch.bfloat16, enabled=native):
             return [plain_layers(reference, samples) for samples in batch]
 
     random, gpu = np.random.default_rng(0), device.type == "cuda"
-    rows: list[Sequence[object]] = [("", "orfkit", "autocast", "lead", "error, fast", "error, exact")]
+    rows: list[Sequence[object]] = [
+        (
+            "",
+            "orfkit",
+            "autocast" if native else "float32",
+            "lead",
+            "share of peak",
+            "error, fast",
+            "error, exact",
+        )
+    ]
     for length in (4, 25):
-        sizes = SAMPLE_RATE * length * random.uniform(0.75, 1.25, (60 if gpu else 4, BATCH_SECONDS // length))
+        sizes = (
+            SAMPLE_RATE
+            * length
+            * random.uniform(0.75, 1.25, (60 if gpu else 4 if native else 3, BATCH_SECONDS // length))
+        )
         ordered = np.sort(sizes, axis=None)[::-1].reshape(sizes.shape).astype(int)
         batches = [[random.standard_normal(size, np.float32) for size in row] for row in ordered]
         ours, theirs = seconds(lambda b: encoders["fast"](b, LAYERS), batches), seconds(autocast, batches)
@@ -60,10 +93,18 @@ def main(device: torch.device) -> None:
             wrong = squares(np.stack([frames[layer].decode() for layer in LAYERS]) - truth)
             errors.append(f"{np.sqrt(wrong / squares(truth)).max():.4%}")
         rows.append(
-            (f"{length} s", f"{audio / ours:.1f}", f"{audio / theirs:.1f}", f"{theirs / ours:.2f}×", *errors)
+            (
+                f"{length} s",
+                f"{audio / ours:.1f}",
+                f"{audio / theirs:.1f}",
+                f"{theirs / ours:.2f}×",
+                f"{flop * audio / ours / best:.0%}",
+                *errors,
+            )
         )
     hardware = torch.cuda.get_device_name(device) if gpu else f"CPU, {torch.get_num_threads()} threads"
-    print(f"{hardware}; torch {torch.__version__}, transformers {transformers.__version__}")
+    versions = f"torch {torch.__version__}, transformers {transformers.__version__}"
+    print(f"\n{hardware}, peak {best / 1e9:,.0f} GFLOP/s; {versions}")
     print(f"Seconds of audio a second, and the worst layer's error against float32\n{aligned(rows)}")
 
 

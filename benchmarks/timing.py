@@ -1,11 +1,9 @@
 """Timing a whole command, start-up included."""
 
-import os
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,16 +15,17 @@ import psutil
 class Cost:
     seconds: float
     memory: int  # peak resident bytes of the command and its children together
+    output: str
 
 
 def orfkit(*arguments: object) -> list[str]:
     return [str(Path(sys.executable).with_name("orfkit")), *map(str, arguments)]
 
 
-def run(command: list[str], environment: Mapping[str, str] | None = None) -> Cost:
+def run(command: list[str]) -> Cost:
     with tempfile.TemporaryFile() as log:
         began, memory = time.perf_counter(), 0
-        process = subprocess.Popen(command, stdout=log, stderr=log, env=os.environ | dict(environment or {}))
+        process = subprocess.Popen(command, stdout=log, stderr=log)
         while process.poll() is None:
             with suppress(psutil.Error):
                 parent = psutil.Process(process.pid)
@@ -34,7 +33,8 @@ def run(command: list[str], environment: Mapping[str, str] | None = None) -> Cos
             with suppress(subprocess.TimeoutExpired):
                 process.wait(0.25)
         seconds = time.perf_counter() - began
-        if process.returncode:
-            log.seek(0)
-            raise SystemExit(f"{' '.join(command)} failed:\n{log.read().decode()}")
-    return Cost(seconds, memory)
+        log.seek(0)
+        output = log.read().decode()
+    if process.returncode:
+        raise SystemExit(f"{' '.join(command)} failed:\n{output}")
+    return Cost(seconds, memory, output)

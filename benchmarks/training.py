@@ -1,75 +1,112 @@
-"""`orfkit train` beside the same training on frames read from HDF5 each epoch."""
+"""`orfkit train` and `orfkit sweep` beside plain PyTorch."""
 
 import time
 from collections.abc import Sequence
-from itertools import pairwise
+from dataclasses import replace
 from pathlib import Path
 
 import h5py
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
+from benchmarks import plain_training as plain
 from benchmarks.timing import orfkit, run
 from orfkit.cache import FeatureCache
 from orfkit.heads import Scorer
-from orfkit.heads.losses import ccc_loss
-from orfkit.heads.study import Study
+from orfkit.heads.evaluation import cross_validate
+from orfkit.heads.head import Options
+from orfkit.heads.layers import MIXES, layer_weights, mix
+from orfkit.heads.study import Split, Study
+from orfkit.heads.training import Schedule
+from orfkit.heads.vanilla import AFTER_FRAME_STACK, BOTTLENECK_STACK, Vanilla
 from orfkit.pipeline.wording import aligned
 
-TIMED_EPOCHS = 10
+FRAME_STACK = (768, 512, 284)
+STACK_RECORDINGS, STACK_EPOCHS = 300, 3
 
 
-def plain_network(dim: int) -> nn.Module:
-    layers = [(nn.Linear(a, b), nn.PReLU(), nn.Dropout(0.2)) for a, b in pairwise((dim, 128, 64, 4))]
-    return nn.Sequential(*(part for layer in layers for part in layer), nn.Linear(4, 1), nn.Sigmoid())
-
-
-def seconds_an_epoch(cache: FeatureCache, study: Study, layer: int, scratch: Path) -> float:
-    """One layer is the kindest case for this side: a mix reads every layer. The file stays in memory."""
-    split = study.splits()[0]
-    ids, held = study.ids[split.train], split.labels.folds == 0
-    target = torch.tensor(split.labels.target / split.labels.target.max(), dtype=torch.float32)
+def seconds_an_epoch(
+    cache: FeatureCache, study: Study, layer: int | str, before: Sequence[int], epochs: int, scratch: Path
+) -> float:
+    """Of one model that reads float32 frames from HDF5. The file stays in memory, which is the kindest case."""
+    split, weights = study.splits()[0], layer_weights(layer, cache.model.layers)
+    widths, shares = (cache.model.dim, *before), torch.tensor(list(weights.values()))
+    first = plain.stack(widths)
+    last = plain.network((widths[-1], *(AFTER_FRAME_STACK if before else BOTTLENECK_STACK)))
     with h5py.File(scratch / "frames.h5", "w") as file:
-        for row, id in enumerate(ids):
-            file[str(row)] = cache.frames(id, layer)
-        network = plain_network(cache.model.dim)
-        optimiser = torch.optim.Adam(network.parameters())
+        for row, id in enumerate(study.ids[split.train]):
+            file[str(row)] = np.stack([cache.frames(id, number) for number in weights])
 
-        def loss(rows: Sequence[int]) -> torch.Tensor:
-            pooled = torch.stack([torch.from_numpy(file[str(row)][:]).mean(0) for row in rows])
-            return ccc_loss(network(pooled)[:, 0], target[list(rows)], torch.ones(len(rows)))
+        def forward(rows: Tensor) -> Tensor:
+            stored = (torch.from_numpy(file[str(row)][:]) for row in rows.tolist())
+            frames = [torch.tensordot(shares, x, 1) if len(x) > 1 else x[0] for x in stored]
+            if before:
+                frames = first(torch.cat(frames)).split(list(map(len, frames)))
+            return torch.as_tensor(last(torch.stack([x.mean(0) for x in frames])))
 
-        began, random = time.perf_counter(), np.random.default_rng(0)
-        for _ in range(TIMED_EPOCHS):
-            order = random.permutation(np.flatnonzero(~held)).tolist()
-            for first in range(0, len(order), 128):
-                optimiser.zero_grad()
-                loss(order[first : first + 128]).backward()
-                optimiser.step()
-            with torch.no_grad():
-                loss(np.flatnonzero(held).tolist())
-        return (time.perf_counter() - began) / TIMED_EPOCHS
+        began = time.perf_counter()
+        plain.fit(nn.ModuleList([first, last]), forward, split.labels, 0, Schedule(max_epochs=epochs))
+        return (time.perf_counter() - began) / epochs
 
 
-def compare(folder: str, target: str | None, scratch: Path) -> None:
-    cache = FeatureCache(folder)
-    study, layer = Study.of(cache, target), cache.model.layers // 2 + 1
-    options = ("--cache", folder, "--target", study.ratings.target, "--out", scratch / "run")
-    ours = run(orfkit("train", "--layer", layer, *options)).seconds
-    epochs = np.concatenate(
-        [head.state["epochs"] for head in Scorer.load(scratch / "run").targets[study.ratings.target].heads]
+def pooled_seconds(cache: FeatureCache, study: Study, split: Split, layer: int | str) -> float:
+    """Of one test fold's five models, on pooled vectors that are already in memory."""
+    x = torch.from_numpy(mix(cache.pooled, layer, cache.model.layers)[study.rows[split.train]])
+    x = (x - x.mean(0)) / x.mean(1).var(0).sum().sqrt()
+    began = time.perf_counter()
+    for fold in np.unique(split.labels.folds):
+        model, logits = plain.network((x.shape[2], *BOTTLENECK_STACK)), nn.Parameter(torch.zeros(x.shape[1]))
+
+        def forward(rows: Tensor, model: nn.Module = model, logits: Tensor = logits) -> Tensor:
+            return torch.as_tensor(
+                model((20 * logits).softmax(0) @ x[rows] if len(logits) > 1 else x[rows, 0])
+            )
+
+        plain.fit(nn.ModuleList([model, nn.ParameterList([logits])]), forward, split.labels, fold, Schedule())
+    return time.perf_counter() - began
+
+
+def _print(title: str, ours: float, theirs: float, other: str) -> None:
+    rows = [("orfkit", f"{ours:.1f} s", ""), (other, f"{theirs:.1f} s", f"{theirs / ours:.1f}×")]
+    print(f"\n{title}\n{aligned(rows)}", flush=True)
+
+
+def train(cache: FeatureCache, study: Study, scratch: Path) -> None:
+    """One layer is the kindest case for the other side: a mix reads every layer."""
+    layer, target = cache.model.layers // 2 + 1, study.ratings.target
+    ours = run(
+        orfkit("train", "--layer", layer, "--cache", cache.path, "--target", target, "--out", scratch / "run")
     )
-    plain = seconds_an_epoch(cache, study, layer, scratch) * epochs.sum()
-    rows = [
-        (f"orfkit train --layer {layer}", f"{ours:.1f} s", ""),
-        (
-            f"frames from HDF5 ({TIMED_EPOCHS} epochs timed, scaled up)",
-            f"{plain:.1f} s",
-            f"{plain / ours:.1f}×",
-        ),
-        ("orfkit --help", f"{run(orfkit('--help')).seconds:.2f} s", ""),
-        ("orfkit info", f"{run(orfkit('info', '--cache', folder)).seconds:.2f} s", ""),
-    ]
-    print(f"\n{len(epochs)} models, {epochs.sum()} epochs in all, on {len(study.ids):,} recordings")
-    print(aligned(rows), flush=True)
+    epochs = np.concatenate(
+        [head.state["epochs"] for head in Scorer.load(scratch / "run").targets[target].heads]
+    )
+    theirs = seconds_an_epoch(cache, study, layer, (), 10, scratch) * epochs.sum()
+    title = (
+        f"train --layer {layer}: {len(epochs)} models, {epochs.sum()} epochs, {len(study.ids):,} recordings"
+    )
+    _print(title, ours.seconds, theirs, "frames from HDF5 (ten epochs timed, scaled up)")
+
+
+def sweep(cache: FeatureCache, study: Study, scratch: Path) -> None:
+    layers: list[int | str] = [*range(1, cache.model.layers + 1), *MIXES]
+    options = ("--cache", cache.path, "--target", study.ratings.target, "--out", scratch / "sweep")
+    ours, splits = run(orfkit("sweep", "--layer", ",".join(map(str, layers)), *options)), study.splits()
+    theirs = sum(
+        pooled_seconds(cache, study, splits[i % len(splits)], layer) for i, layer in enumerate(layers)
+    )
+    other = "one by one (one test fold of each timed, scaled up)"
+    _print(f"sweep of {len(layers)} layers and mixes", ours.seconds, theirs * len(splits), other)
+
+
+def frame_stack(cache: FeatureCache, study: Study, scratch: Path) -> None:
+    """The thesis's stack on the Gaussian mix, for a few epochs on part of the corpus."""
+    few = FeatureCache(cache.path)
+    few.ids = few.ids[:: max(1, len(few) // STACK_RECORDINGS)]
+    study, head = Study.of(few, study.ratings.target), Vanilla(Options(frame_stack=FRAME_STACK))
+    head.schedule, began = replace(head.schedule, max_epochs=STACK_EPOCHS), time.perf_counter()
+    fitted = cross_validate(head, head.inputs(few), study)
+    ours, epochs = time.perf_counter() - began, sum(own.state["epochs"].sum() for own in fitted.learners)
+    theirs = seconds_an_epoch(few, study, "gaussian", FRAME_STACK, STACK_EPOCHS, scratch) * epochs
+    title = f"frame stack: {epochs} epochs on {len(few)} recordings"
+    _print(title, ours, theirs, "frames from HDF5 (one model timed, scaled up)")

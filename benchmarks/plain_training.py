@@ -1,0 +1,50 @@
+"""The alternative to orfkit's heads: W2Vanilla in plain PyTorch, one model at a time."""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from orfkit.heads.losses import ccc_loss
+from orfkit.heads.study import Labels
+from orfkit.heads.training import Schedule
+
+
+def stack(widths: Sequence[int]) -> nn.Sequential:
+    layers = [(nn.Linear(a, b), nn.PReLU(), nn.Dropout(0.2)) for a, b in pairwise(widths)]
+    return nn.Sequential(*(part for layer in layers for part in layer))
+
+
+def network(widths: Sequence[int]) -> nn.Sequential:
+    return nn.Sequential(stack(widths), nn.Linear(widths[-1], 1), nn.Sigmoid())
+
+
+def fit(
+    model: nn.Module, forward: Callable[[Tensor], Tensor], labels: Labels, fold: int, schedule: Schedule
+) -> int:
+    """`forward` takes rows. Stops on `fold`, keeps the best weights, and gives the number of epochs."""
+    target = torch.tensor(labels.target - labels.target.min(), dtype=torch.float32)
+    target, held = target / target.max(), torch.tensor(labels.folds == fold)
+    train, validation = torch.where(~held)[0], torch.where(held)[0]
+    optimiser = torch.optim.Adam(model.parameters(), schedule.learning_rate, fused=True)
+
+    def loss(rows: Tensor) -> Tensor:
+        return ccc_loss(forward(rows)[:, 0], target[rows], torch.ones(len(rows)))
+
+    to_beat, best, waited, epochs = torch.inf, model.state_dict(), 0, 0
+    while waited < schedule.patience and epochs < schedule.max_epochs:
+        model.train()
+        for rows in train[torch.randperm(len(train))].tensor_split(-(-len(train) // schedule.batch)):
+            optimiser.zero_grad()
+            loss(rows).backward()
+            optimiser.step()
+        model.eval()
+        with torch.no_grad():
+            value = float(loss(validation))
+        waited, epochs = waited + 1, epochs + 1
+        if value < to_beat:
+            to_beat, waited = value - schedule.min_gain, 0
+            best = {name: weight.clone() for name, weight in model.state_dict().items()}
+    model.load_state_dict(best)
+    return epochs

@@ -1,0 +1,109 @@
+"""How time and memory grow with the corpus, under a tiny random model: `python -m benchmarks.scale`."""
+
+import json
+import string
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from transformers import Wav2Vec2Config, Wav2Vec2ForCTC
+
+from benchmarks.timing import orfkit, run
+from orfkit.cache import FeatureCache
+from orfkit.cache.buffer import ShardBuffer
+from orfkit.cache.files import digest
+from orfkit.cache.index import Index
+from orfkit.cache.records import SAMPLE_RATE, Features, Frames, Reading
+from orfkit.cache.writer import CacheWriter
+from orfkit.heads.registry import HEADS
+from orfkit.pipeline import audio
+from orfkit.pipeline.corpus import SAMPLE
+from orfkit.pipeline.rebuild.passages import write_wav
+from orfkit.pipeline.wording import aligned, size
+
+SIZES, HUGE, A_SHARD = (600, 6000), 100_000, 100
+OPEN = """
+import sys, time, psutil
+from orfkit.cache import FeatureCache
+began = time.perf_counter(); cache = FeatureCache(sys.argv[1]); opened = time.perf_counter(); cache.pooled(1)
+print(f"{len(cache):,} recordings in {len(cache.index.shards):,} shards: opened in {opened - began:.2f} s,",
+      f"a layer read in {time.perf_counter() - opened:.2f} s, {psutil.Process().num_fds()} open files,",
+      f"{psutil.Process().memory_info().rss / 1e6:.0f} MB")
+"""
+
+
+def tiny_model(folder: Path) -> Path:
+    shape = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 64}
+    Wav2Vec2ForCTC(Wav2Vec2Config.from_dict(shape | {"conv_dim": [16] * 7})).save_pretrained(folder)
+    tokens = ["<pad>", "<s>", "</s>", "<unk>", "|", "'", *string.ascii_uppercase]
+    (folder / "vocab.json").write_text(json.dumps({token: i for i, token in enumerate(tokens)}))
+    return folder
+
+
+def write_corpus(folder: Path, count: int) -> Path:
+    """Clips of a second, rated by how little hiss they have."""
+    speech = np.concatenate([audio.load(path) for path in sorted((SAMPLE.parent / "audio").iterdir())[:8]])
+    random, rows = np.random.default_rng(0), []
+    for number in range(count):
+        first, rating = random.integers(len(speech) - SAMPLE_RATE), random.uniform(0, 10)
+        hiss = random.normal(0, (10.5 - rating) / 1000, SAMPLE_RATE)
+        write_wav(folder / f"{number}.wav", 0.8 * speech[first : first + SAMPLE_RATE] + hiss)
+        rows.append(
+            {"file": f"{number}.wav", "speaker": number // 10, "transcript": "we go", "fluency": rating}
+        )
+    pd.DataFrame(rows).to_csv(folder / "ratings.csv", index=False)
+    return folder / "ratings.csv"
+
+
+def multiply(source: FeatureCache, folder: Path) -> None:
+    """A cache of one recording many times over, under other keys."""
+    id, old, ids = source.ids[0], source.index, [f"class{n // 30}/{n:06}" for n in range(HUGE)]
+    pooled = np.zeros((source.model.layers + 1, source.model.dim), np.float32)
+    features, table = Features(1, 0, 1, 0, 0.02, pooled, pooled, {}, {}), {"start": np.zeros(1)}
+    index = Index(old.model, old.settings, [0], source=old.source, keys={id: digest(id) for id in ids})
+    index.table = {name: cells[:1] * HUGE for name, cells in old.table.items()} | {"id": ids}
+    index.readings = {id: f"{key}-{key[:16]}" for id, key in index.keys.items()}
+    index.files = [old.files[0]._replace(id=id, key=key) for id, key in index.keys.items()]
+    folder.mkdir()
+    writer, frames = CacheWriter(folder, index), [(0, Frames(source.frames(id, 0)[:2]))]
+    for number, (id, key) in enumerate(index.keys.items(), 1):
+        writer.add(key, features, frames, {index.readings[id]: Reading(table, table, {"wcpm": 0}, "")})
+        if number % A_SHARD == 0:
+            ShardBuffer.flush(writer)  # without saving the index each time
+    writer.flush()
+
+
+def main(scratch: Path) -> None:
+    model, costs = tiny_model(scratch / "model"), dict[str, list[str]]()
+    for count in SIZES:
+        manifest, cache = write_corpus(scratch / str(count), count), scratch / f"cache{count}"
+        commands: dict[str, Sequence[object]] = {
+            "extract": ("extract", manifest, "--model", model),
+            **{f"train --head {head}": ("train", "--head", head, "--out", cache / head) for head in HEADS},
+            "train --frame-stack 32": ("train", "--frame-stack=32", "--out", cache / "stack"),
+            "probe": ("probe", "--out", cache / "probe"),
+            "score, once extracted": (
+                "score",
+                manifest,
+                "--scorer",
+                cache / "fusion",
+                "--out",
+                cache / "score",
+            ),
+        }
+        for name, command in commands.items():
+            cost = run(orfkit(*command, "--cache", cache))
+            costs.setdefault(name, []).extend([f"{cost.seconds:.0f} s", size(cost.memory)])
+    heading = ["recordings", *(cell for count in SIZES for cell in (f"{count:,}", ""))]
+    print(aligned([heading, *([name, *cells] for name, cells in costs.items())]), flush=True)
+    multiply(FeatureCache(cache), scratch / "huge")
+    print(run([sys.executable, "-c", OPEN, str(scratch / "huge")]).output)
+
+
+if __name__ == "__main__":
+    Path("work").mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir="work") as name:
+        main(Path(name))
