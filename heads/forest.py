@@ -9,12 +9,13 @@ import pandas as pd
 from orfkit.cache import FeatureCache
 from orfkit.cache.records import Floats
 from orfkit.heads.columns import Columns, hand_crafted, pack_names, unpack_names
-from orfkit.heads.head import Head, Options, Report, State
+from orfkit.heads.head import Head, Report, State
 from orfkit.heads.plots import features_plot
 from orfkit.heads.study import Labels
 
 TREES, SELECTION_TREES = 60, 20  # for each inner fold
-TREE = {"max_features": 0.33, "min_samples_leaf": 3, "max_samples": 0.6}
+TREE = {"max_features": 0.33, "min_samples_leaf": 3}
+SAMPLED, WORTH_SAMPLING = 0.6, 40  # the share of recordings that a tree draws, if there are this many
 ELIMINATED, FEWEST = 0.14, 12  # the share of features dropped at each step, and the fewest kept
 
 
@@ -23,9 +24,6 @@ class Forest(Head):
     reads_egemaps = True
     reads_words: ClassVar[bool] = True
     needs_text: ClassVar[bool] = True
-
-    def __init__(self, options: Options, device: str = "cpu") -> None:
-        self.options = options
 
     def inputs(self, cache: FeatureCache) -> Columns:
         return Columns(hand_crafted(cache))
@@ -42,7 +40,8 @@ class Forest(Head):
         values, folds = x.take(list(names)), PredefinedSplit(labels.folds)
         medians = np.nanmedian(values, axis=0)
         values = np.where(np.isnan(values), medians, values)
-        ranker = RandomForestRegressor(SELECTION_TREES, random_state=self.options.seed, **TREE)
+        tree = TREE | {"max_samples": SAMPLED} if len(x) >= WORTH_SAMPLING else TREE
+        ranker = RandomForestRegressor(SELECTION_TREES, random_state=self.options.seed, **tree)
         selector = RFECV(
             ranker,
             step=ELIMINATED,
@@ -53,10 +52,10 @@ class Forest(Head):
         kept = selector.fit(values, labels.target).support_
         values, validation, forests = values[:, kept], np.empty(len(x)), []
         for fold, (train, held) in enumerate(folds.split()):
-            forest = RandomForestRegressor(TREES, random_state=1000 * self.options.seed + fold, **TREE)
+            forest = RandomForestRegressor(TREES, random_state=1000 * self.options.seed + fold, **tree)
             validation[held] = forest.fit(values[train], labels.target[train]).predict(values[held])
             forests.append(forest)
-        self.state = _flatten([tree.tree_ for forest in forests for tree in forest.estimators_]) | {
+        self.state = _flatten([own.tree_ for forest in forests for own in forest.estimators_]) | {
             "names": pack_names(list(names[kept])),
             "medians": medians[kept],
             "importance": np.mean([forest.feature_importances_ for forest in forests], axis=0),

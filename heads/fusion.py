@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -15,8 +15,7 @@ from orfkit.cache.records import Floats, Ints
 from orfkit.heads import objectives, ridge
 from orfkit.heads.columns import Columns, pack_names, unpack_names
 from orfkit.heads.cues import cues
-from orfkit.heads.devices import choose_device
-from orfkit.heads.head import Head, Options, Report
+from orfkit.heads.head import Head, Options
 from orfkit.heads.layers import describe_layer, layer_weights
 from orfkit.heads.study import Labels
 
@@ -60,7 +59,7 @@ class Fusion(Head):
             raise OrfkitError(
                 "--head fusion weighs the layers itself. Give --layer gaussian, mean or a number."
             )
-        self.options, self.device = options, choose_device(device)
+        super().__init__(options, device)
 
     def inputs(self, cache: FeatureCache) -> Inputs:
         weights = layer_weights(self.options.layer, cache.model.layers)
@@ -122,9 +121,6 @@ class Fusion(Head):
     def predict(self, x: Inputs) -> Floats:
         guesses = self._tensor(self.state["beta"]) @ self._design(x)[0].T
         return self._on_scale(self._rating(np.where(x.has_text, _join(*guesses[-2:]), _join(*guesses[:2]))))
-
-    def report(self, fitted: Sequence[Self], cache: FeatureCache, caption: Sequence[str]) -> Report:
-        return {}
 
     def _begin(self, x: Inputs) -> None:
         spread = x.layers.std(axis=0)

@@ -1,5 +1,6 @@
 """The one shape that every head has."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, TypeAlias
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from orfkit.cache import FeatureCache
 from orfkit.cache.records import Floats
+from orfkit.heads.devices import choose_device
 from orfkit.heads.study import Labels
 
 if TYPE_CHECKING:
@@ -41,7 +43,7 @@ class Learner(Protocol):
         """(recordings,), on the raters' scale."""
 
 
-class Head(Learner, Protocol):
+class Head(ABC):
     state: State  # all that was learned
     accepts: ClassVar[frozenset[str]] = frozenset()  # its options, besides the layer and the seed
     defaults: ClassVar[Mapping[str, str]] = {}
@@ -56,16 +58,27 @@ class Head(Learner, Protocol):
     reads_word_vectors: ClassVar[bool] = False
     needs_text: ClassVar[bool] = False  # for every reading, if it learned with texts
 
-    def __init__(self, options: Options, device: str = "cpu") -> None: ...
+    def __init__(self, options: Options, device: str = "cpu") -> None:
+        self.options, self.device = options, choose_device(device)
 
+    @abstractmethod
+    def fit(self, x: Any, labels: Labels) -> Floats:
+        """As a `Learner` does."""
+
+    @abstractmethod
+    def predict(self, x: Any) -> Floats: ...
+
+    @abstractmethod
     def inputs(self, cache: FeatureCache) -> Any:
         """What the head reads, with a row for each of `cache.ids`. An array of rows selects from it."""
 
+    @abstractmethod
     def describe(self) -> str:
         """The architecture, in a few words."""
 
     def report(self, fitted: Sequence[Self], cache: FeatureCache, caption: Sequence[str]) -> Report:
         """Plots and tables of what the heads of all test folds learned."""
+        return {}
 
     def restore(self, state: Mapping[str, NDArray[Any]]) -> Self:
         self.state = dict(state)

@@ -14,8 +14,7 @@ from orfkit.cache import FeatureCache
 from orfkit.cache.records import Floats
 from orfkit.heads import objectives
 from orfkit.heads.dense import Weights
-from orfkit.heads.devices import choose_device
-from orfkit.heads.head import Head, Options, Report
+from orfkit.heads.head import Head, Report
 from orfkit.heads.layers import layer_weights
 from orfkit.heads.plots import layer_weights_plot
 from orfkit.heads.study import Labels
@@ -27,9 +26,6 @@ PREDICT_ROWS = 1024
 
 class Neural(Head):
     schedule = Schedule()
-
-    def __init__(self, options: Options, device: str = "cpu") -> None:
-        self.options, self.device = options, choose_device(device)
 
     @abstractmethod
     def _begin(self, x: Any, members: int, outputs: int, random: torch.Generator) -> Weights:

@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,8 @@ from orfkit.heads.devices import cpu_threads
 from orfkit.pipeline.corpus import SAMPLE
 from orfkit.pipeline.encoder.checkpoint import BASE_MODEL, find_checkpoint
 
+# A shell starts background jobs with Ctrl-C ignored, which the processes under test would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -88,11 +88,16 @@ def test_the_sample_is_small_and_knows_every_word():
     assert any(" " in w["said"] for w in words)
 
 
-@pytest.mark.parametrize("page", ["cache.md", "python.md"])
+@pytest.mark.parametrize("page", ["architecture.md", "cache.md", "python.md"])
 def test_the_docs_examples_run(sample_cache, page):
     shutil.copytree(sample_cache, "work/demo/cache")
     examples = re.findall(
         r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8"), re.DOTALL
     )
+    if page == "architecture.md":
+        examples.append(
+            "from orfkit.heads.registry import HEADS; from orfkit.pipeline import train; HEADS['pace'] = Pace\n"
+            "assert train(cache='work/demo/cache', head='pace').evaluation.test['pearson'] > 0.5"
+        )
     result = subprocess.run([sys.executable, "-c", "\n".join(examples)], capture_output=True, text=True)
     assert examples and result.returncode == 0, result.stderr

@@ -24,4 +24,7 @@ class Script:
 
 @cache
 def reading_version() -> str:
-    return f"{MEASURES_VERSION}-{checksum(JUDGE_WEIGHTS)[:8]}"
+    groups = sorted(
+        path.stem for path in Path(__file__).with_name("measures").glob("[a-z]*.py")
+    )  # a new one counts
+    return f"{MEASURES_VERSION}-{digest([checksum(JUDGE_WEIGHTS), groups])[:8]}"

@@ -17,7 +17,9 @@ from orfkit.cache.index import INDEX_NAME
 from orfkit.heads.calibration import Calibration
 from orfkit.pipeline import audio
 from orfkit.pipeline.commands.run import Run
-from orfkit.pipeline.encoder.checkpoint import BASE_MODEL
+from orfkit.pipeline.corpus import read_corpus
+from orfkit.pipeline.encoder.checkpoint import BASE_MODEL, find_checkpoint
+from orfkit.pipeline.extraction.filling import Request, filling
 from orfkit.pipeline.rebuild.passages import write_wav
 from orfkit.pipeline.scoring import BUNDLED
 from orfkit.pipeline.trim import reading_span
@@ -57,7 +59,10 @@ def with_passages(corpus: Path, work: Path) -> Path:
 def train(corpus: Path, work: Path) -> Run:
     manifest, cache = with_passages(corpus, work), work / "cache"
     egemaps = None if (cache / INDEX_NAME).exists() else False  # the head never reads them
-    pipeline.extract(manifest, cache=cache, model=BASE_MODEL, frames="none", egemaps=egemaps)
+    with filling(
+        cache, Request(find_checkpoint(BASE_MODEL), egemaps=egemaps, frames="none", word_vectors=False)
+    ) as filler:
+        filler.fill(read_corpus(manifest))
     return pipeline.train(cache=cache, head="fusion", target=TARGETS, out=work / "run")
 
 

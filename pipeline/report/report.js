@@ -2,10 +2,17 @@ const player = document.querySelector("audio");
 let playing = null; // the section, and when to stop
 
 function play(section, start, end) {
-  if (player.getAttribute("src") !== section.dataset.sound) player.src = section.dataset.sound;
-  player.currentTime = Math.max(0, start);
-  playing = { section, end };
-  player.play().catch(() => {});
+  const go = () => {
+    player.currentTime = Math.max(0, start);
+    player.play().catch(() => {});
+    playing = { section, end };
+  };
+  player.onloadedmetadata = go;
+  player.onerror = () => {
+    section.querySelector(".play").textContent = "No sound: keep the audio folder beside this page";
+  };
+  if (player.getAttribute("src") !== section.dataset.sound || player.error) player.src = section.dataset.sound;
+  else if (player.readyState) go();
 }
 
 setInterval(() => {
@@ -18,12 +25,6 @@ setInterval(() => {
     if (word.dataset.start <= now && now < word.dataset.end) word.classList.add("playing");
   }
 }, 15);
-
-player.addEventListener("error", () => {
-  if (playing) playing.section.querySelector(".play").textContent = "No sound: keep the audio folder beside this page";
-  playing = null;
-  player.removeAttribute("src");
-});
 
 function sort(heading) {
   const table = heading.closest("table"), sign = heading.ariaSort === "ascending" ? -1 : 1;

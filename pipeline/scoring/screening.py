@@ -9,12 +9,14 @@ from orfkit.pipeline.reading.letters import Letters
 from orfkit.pipeline.reading.lexicon import is_word
 from orfkit.pipeline.reading.measures.accuracy import FIRST_LINE
 from orfkit.pipeline.reading.read import NO_TIMES
+from orfkit.pipeline.reading.viterbi import BLANK
 
 NO_SPEECH = "no speech: only noise was heard; check the microphone and record it again"
 TOO_LITTLE = "read too little to score: listen to it"
 STOPPED, HARD_TO_FOLLOW, TOO_QUICK = "read very little", "many words were not recognised", "unusually quick"
 
 PLAIN_WORDS = 3  # of three letters or more, which noise does not spell
+SURE = 0.9  # the recogniser's mean probability that there is no letter
 VOICED_SECONDS = 0.1
 SWELL = 8  # dB between a voice's loud and quiet moments; a fan or a hum is steadier
 GLIDE = 0.04  # semitones a step, at the median: a voice never holds its pitch as a beep or a note does
@@ -34,7 +36,8 @@ def screen(cache: FeatureCache, id: str) -> Finding:
     letters = Letters.of(cache.contour(id, "log_probs")) if "log_probs" in contours else None
     heard = letters.spell(0, len(letters.best)) if letters else None
     plain = sum(len(word) > 2 and is_word(word) for word in (heard or "").split())
-    if plain < PLAIN_WORDS and (heard == "" or not _sounds_like_a_voice(cache, id)):
+    hears_nothing = letters and not heard and np.exp(letters.log_probs[:, BLANK]).mean() > SURE
+    if plain < PLAIN_WORDS and (hears_nothing or not _sounds_like_a_voice(cache, id)):
         return Finding(NO_SPEECH, counted=False)
     if (problem := cache.problems.get(id, "")) and problem != NO_TIMES:
         return Finding(problem, counted=False)
