@@ -192,4 +192,4 @@ class FeatureCache:
 def _table(columns: Mapping[str, Any]) -> "pd.DataFrame":
     import pandas as pd  # a third of a second, which `info` and `extract` need not spend
 
-    return pd.DataFrame(dict(columns))
+    return pd.DataFrame(dict(columns), copy=False)

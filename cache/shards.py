@@ -182,7 +182,8 @@ class Shard:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._datasets: dict[str, h5py.Dataset] = {}
+        self._datasets: dict[str, h5py.Dataset | NDArray[Any]] = {}
+        self._attributes: dict[tuple[str, str], Any] = {}
         with self._reading():
             # Shards never change, so they need no lock, which network file systems may lack.
             self._file = h5py.File(path, "r", locking=False, rdcc_nbytes=0)
@@ -206,13 +207,18 @@ class Shard:
     def read(self, name: str, rows: int | slice = slice(None)) -> NDArray[Any]:
         with self._reading():
             if name not in self._datasets:
-                self._datasets[name] = self._file[name]
-            values = np.asarray(self._datasets[name][rows])
+                dataset = self._file[name]
+                # Any read costs a whole chunk, so a dataset of one is kept.
+                self._datasets[name] = dataset[:] if dataset.nbytes <= CHUNK_BYTES else dataset
+            source = self._datasets[name]
+            values = np.array(source[rows]) if isinstance(source, np.ndarray) else np.asarray(source[rows])
             return np.char.decode(values, "utf-8").astype(str) if values.dtype.kind == "S" else values
 
     def attribute(self, name: str, key: str) -> Any:
-        with self._reading():
-            return json.loads(self._file[name].attrs[key])
+        if (name, key) not in self._attributes:
+            with self._reading():
+                self._attributes[name, key] = json.loads(self._file[name].attrs[key])
+        return self._attributes[name, key]
 
     def members(self, group: str) -> list[str]:
         with self._reading():

@@ -1,6 +1,8 @@
 """The command line. Each command is a thin call of the function of that name in `orfkit.pipeline`."""
 
+import atexit
 import errno
+import gc
 import logging
 from typing import Any
 
@@ -12,6 +14,10 @@ from orfkit.pipeline.cli import options
 
 
 def _call(name: str, given: dict[str, Any]) -> None:
+    # Importing torch and transformers makes millions of lasting objects, which are not worth searching for
+    # garbage, either as they come or at the end.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     log = logging.getLogger("orfkit")
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.setLevel(logging.INFO)
