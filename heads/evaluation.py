@@ -1,11 +1,12 @@
 """Cross-validation by speaker, the same for orfkit's heads and for any `fit`/`predict` object."""
 
 import threading
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -147,9 +148,17 @@ class Fitted(Generic[L]):
 
 def cross_validate(learner: L, x: Any, study: Study, jobs: int | None = None) -> Fitted[L]:
     """Fit a copy of `learner` for each test fold. `x` has a row for each recording of the cache."""
-    splits, stop = study.splits(), threading.Event()
+    (fitted,) = cross_validate_each([(learner, x, study)], jobs)
+    return fitted
 
-    def run(split: Split) -> tuple[L, FoldResult]:
+
+def cross_validate_each(
+    designs: Iterable[tuple[L, Any, Study]], jobs: int | None
+) -> Generator[Fitted[L], None, None]:
+    """The same for one design after another. The next is queued while one finishes, so no core waits."""
+    stop, queued = threading.Event(), deque[tuple[Study, Iterator[tuple[L, FoldResult]]]]()
+
+    def run(learner: L, x: Any, study: Study, split: Split) -> tuple[L, FoldResult]:
         training.interrupt.set(stop)
         own = deepcopy(learner)
         validation = own.fit(x[study.rows[split.train]], split.labels)
@@ -159,13 +168,24 @@ def cross_validate(learner: L, x: Any, study: Study, jobs: int | None = None) ->
             split, measure(split.labels.target[held], validation[held], study.levels), prediction
         )
 
+    def oldest() -> Fitted[L]:
+        study, folds = queued.popleft()
+        learners, results = zip(*folds, strict=True)
+        return Fitted(Evaluation(study, results), list(learners))
+
     # One thread a fold: quicker than sharing out tiny products, and the result is the same on any core count.
-    with cpu_threads(1), ThreadPoolExecutor(jobs or cpu_count()) as pool:
+    pool = ThreadPoolExecutor(jobs or cpu_count())
+    with cpu_threads(1):
         try:
-            done = list(pool.map(run, splits))
+            for learner, x, study in designs:
+                queued.append((study, pool.map(partial(run, learner, x, study), study.splits())))
+                if len(queued) > 1:
+                    yield oldest()
+            if queued:
+                yield oldest()
         finally:
             stop.set()
-    return Fitted(Evaluation(study, [result for _, result in done]), [own for own, _ in done])
+            pool.shutdown(cancel_futures=True)
 
 
 def evaluate(

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from orfkit.cache import FeatureCache
 from orfkit.cache.records import Floats
@@ -97,6 +98,16 @@ def mix_layers(weights: Weights, x: Tensor) -> Tensor:
     if "layers" not in weights:
         return x[:, :, 0]
     return (_softmax(weights["layers"])[:, None, None] @ x)[:, :, 0]
+
+
+def mix_rows(weights: Weights, x: Tensor, rows: Tensor) -> Tensor:
+    """(members, batch) rows of (recordings, layers, dim) → (members, batch, dim), never gathering every layer."""
+    if "layers" not in weights:
+        return x[:, 0].index_select(0, rows.flatten()).unflatten(0, rows.shape)
+    bags = rows.reshape(-1, 1) * x.shape[1] + torch.arange(x.shape[1], device=x.device)
+    shares = _softmax(weights["layers"]).repeat_interleave(rows.shape[1], dim=0)
+    mixed = functional.embedding_bag(bags, x.flatten(0, 1), mode="sum", per_sample_weights=shares)
+    return mixed.view(*rows.shape, -1)
 
 
 def _softmax(logits: Tensor) -> Tensor:

@@ -15,7 +15,7 @@ from orfkit.heads.dense import Weights
 from orfkit.heads.devices import fast_dtype
 from orfkit.heads.head import Options
 from orfkit.heads.layers import describe_layer, mix
-from orfkit.heads.neural import Neural, mix_layers
+from orfkit.heads.neural import Neural, mix_layers, mix_rows
 from orfkit.heads.sequences import Sequences, layer_sequences
 
 Inputs: TypeAlias = Floats | Sequences  # (recordings, layers, dim), or each recording's (steps, layers, dim)
@@ -76,9 +76,7 @@ class Vanilla(Neural):
     ) -> Tensor:
         """(members, batch) rows → (members, batch, width)"""
         if isinstance(x, Tensor):
-            return mix_layers(
-                weights, x.index_select(0, rows.flatten().to(x.device)).unflatten(0, rows.shape)
-            )
+            return mix_rows(weights, x, rows.to(x.device))
         pooled, kept = [], 0
         for member, batch in enumerate(rows):
             own = {name: weight[member : member + 1] for name, weight in weights.items()}

@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ import pandas as pd
 from orfkit.cache import FeatureCache, OrfkitError
 from orfkit.heads import Evaluation
 from orfkit.heads.aligned import check_words
-from orfkit.heads.evaluation import cross_validate
+from orfkit.heads.evaluation import cross_validate_each
 from orfkit.heads.head import Options
 from orfkit.heads.layers import MIXES, parse_layer
 from orfkit.heads.levels import parse_cuts
@@ -112,10 +113,11 @@ def sweep(
     results = Results("sweep", out, f"{first.target}-{'models' if several else 'layers'}", settings)
 
     evaluations = []
-    with progress(f"Training {counted(len(designs), 'design')}", len(designs)) as bar:
-        for (experiment, _), learner in zip(designs, learners, strict=True):
-            x = learner.inputs(experiment.cache)
-            evaluations.append(cross_validate(learner, x, experiment.study, jobs).evaluation)
+    work = ((own, own.inputs(e.cache), e.study) for (e, _), own in zip(designs, learners, strict=True))
+    bar = progress(f"Training {counted(len(designs), 'design')}", len(designs))
+    with bar, closing(cross_validate_each(work, jobs)) as each:
+        for fitted in each:
+            evaluations.append(fitted.evaluation)
             bar.update()
 
     table = pd.DataFrame([_row(*design, result) for design, result in zip(designs, evaluations, strict=True)])
