@@ -11,6 +11,7 @@ from safetensors.torch import load_file, save_file
 from transformers import Wav2Vec2FeatureExtractor, Wav2Vec2ForCTC
 
 from orfkit.cache import OrfkitError
+from orfkit.pipeline.encoder import kernels
 from orfkit.pipeline.encoder.checkpoint import BASE_MODEL, find_checkpoint
 from orfkit.pipeline.encoder.encoder import Encoder
 
@@ -20,6 +21,12 @@ DEVICES = [
     pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")),
 ]
 TOLERANCE = {"exact": 0.001, "fast": 0.025}
+
+
+@pytest.fixture(params=[False, True][: 1 + torch.cpu._is_avx2_supported()], ids="onednn={}".format)
+def route(request, monkeypatch):
+    """Both routes through the kernels, whichever this processor would take."""
+    monkeypatch.setattr(kernels, "ONEDNN", request.param)
 
 
 def noise(*lengths):
@@ -48,7 +55,7 @@ def error(ours, theirs):
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("precision", TOLERANCE)
 @pytest.mark.parametrize("kind", KINDS)
-def test_every_layer_of_24_matches_whatever_is_in_the_batch(checkpoints, kind, precision, device):
+def test_every_layer_of_24_matches_whatever_is_in_the_batch(checkpoints, kind, precision, device, route):
     waveforms = noise(100_000, 4000, 16_399, 16_400, 33_333)
     encoder = Encoder(find_checkpoint(str(checkpoints[kind])), precision, torch.device(device))
     expected, limit = reference(checkpoints[kind], waveforms), TOLERANCE[precision]

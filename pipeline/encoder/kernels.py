@@ -1,7 +1,6 @@
 """Matrix products and attention, by the quickest route on each device."""
 
 import os
-import platform
 from collections.abc import Callable
 
 import torch
@@ -11,8 +10,9 @@ from transformers.activations import GELUActivation
 
 Activation = Callable[[Tensor], Tensor]
 
-# torch sends float32 products and attention to MKL, which runs at half oneDNN's speed on AMD processors.
-ONEDNN = torch.backends.mkldnn.is_available() and platform.machine().lower() in ("x86_64", "amd64")
+# torch sends float32 products and attention to MKL, which leaves an AMD processor's AVX-512 unused and so runs at
+# half oneDNN's speed. Without AVX-512, MKL is a quarter quicker.
+ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
 # oneDNN and torch each keep a compiled kernel for the last 1,024 shapes. Most of ours never recur, and
 # would hold gigabytes.
 os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "96")

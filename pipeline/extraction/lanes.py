@@ -31,20 +31,35 @@ def run_in_lanes(
     for worker in workers:
         idle.put(worker)
 
-    def lane(batch: Sequence[Task]) -> list[Outcome]:
+    # Batches that would leave cores idle at the end go first instead, with all the cores between them.
+    odd = len(divided) % len(workers)
+    leading: list[Future[list[Outcome]]] = []
+
+    def lane(batch: Sequence[Task], leads: bool = False) -> list[Outcome]:
+        def ready() -> list["Encoder"]:
+            loaded = encoders.result()
+            wait([] if leads else leading)
+            import torch  # it is here by now
+
+            torch.set_num_threads(jobs // (odd if leads else len(workers)))
+            return loaded
+
         worker = idle.get()
         try:
-            return run_batch(batch, job, worker.call, encoders.result)
+            return run_batch(batch, job, worker.call, ready)
         finally:
             idle.put(worker)
 
     pool = ThreadPoolExecutor(len(workers))
     try:
-        running = {pool.submit(lane, batch) for batch in islice(waiting, len(workers) + 1)}
+        leading += [
+            pool.submit(lane, batch, True) for batch in islice(waiting, odd * (2 * odd <= len(workers)))
+        ]
+        running = {*leading, *(pool.submit(lane, batch) for batch in islice(waiting, len(workers) + 1))}
         loaded = job.load_encoders()  # the first batches are being prepared meanwhile
         from orfkit.heads.devices import cpu_threads
 
-        with cpu_threads(jobs // len(workers)):
+        with cpu_threads(1):  # and afterwards, as many as before
             encoders.set_result(loaded)
             while running:
                 finished, running = wait(running, return_when=FIRST_COMPLETED)
