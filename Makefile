@@ -12,7 +12,7 @@ EXTRACTION := MODEL ALIGNER PRECISION FRAMES AUGMENT DEVICE JOBS SCHEDULER
 SCORING := TEXT SCORER BY GRADE SEASON MODEL DEVICE JOBS OUT
 
 # A value reaches the command as one word of text: neither make nor the shell expands it.
-unexport DATA CACHE SPEAKER ID FEATURES $(SCORING) $(TRAINING) $(EXTRACTION)
+unexport DATA CACHE SPEAKER ID FILE FEATURES $(SCORING) $(TRAINING) $(EXTRACTION)
 quote = '$(subst ','\'',$1)'
 name = --$(shell echo $1 | tr A-Z_ a-z-)
 options = $(foreach v,$1,$(if $(value $v),$(call name,$v)=$(call quote,$(value $v))))
@@ -71,7 +71,7 @@ info: setup
 	@$(BIN)/orfkit info $(call options,CACHE BY) $(call switches,VERIFY)
 
 erase: setup
-	@$(BIN)/orfkit erase $(call options,CACHE SPEAKER ID)
+	@$(BIN)/orfkit erase $(call options,CACHE SPEAKER ID FILE)
 
 test: setup
 	$(BIN)/pytest

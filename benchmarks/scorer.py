@@ -1,6 +1,7 @@
 """How far the bundled scorer can be trusted: `python -m benchmarks.scorer CORPUS`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -13,6 +14,8 @@ from orfkit.cache.records import SAMPLE_RATE
 from orfkit.heads.calibration import Calibration
 from orfkit.pipeline import audio
 from orfkit.pipeline.commands.run import Run
+from orfkit.pipeline.corpus import read_corpus
+from orfkit.pipeline.extraction.filling import Request, filling
 from orfkit.pipeline.rebuild import scorer
 from orfkit.pipeline.rebuild.passages import ADULT, write_wav
 from orfkit.pipeline.wording import aligned
@@ -21,21 +24,38 @@ LEVELS = [-np.inf, 5, 6, 7, 8, 9, np.inf]
 EVERY = 21  # one sentence in this many is changed
 
 
-def coverage(rows: pd.DataFrame) -> "pd.Series[bool]":
-    """Each fold's speakers, under intervals from the other folds'."""
+def coverage(rows: pd.DataFrame, tested: pd.DataFrame) -> "pd.Series[bool]":
+    """Of each fold of `tested`, under intervals from the other folds of `rows`."""
     parts = []
-    for fold, own in rows.groupby("fold"):
+    for fold, own in tested.groupby("fold"):
         calibration = Calibration.fit(rows[rows["fold"] != fold])
         parts.append(own["target"].between(*calibration.bounds(own["prediction"].to_numpy())))
     return pd.concat(parts)
 
 
-def held_out(run: Run, target: str, table: pd.DataFrame) -> dict[str, object]:
+def without_texts(folder: Path) -> FeatureCache:
+    with filling(folder, Request(word_vectors=False), guest=True) as filler:
+        corpus = read_corpus(filler.index.source)
+        filler.fill(replace(corpus, table={name: corpus.table[name] for name in ("id", "file")}))
+    return FeatureCache(folder, filler.index)
+
+
+def predicted_from(cache: FeatureCache, run: Run, target: str) -> pd.DataFrame:
+    """The sentences' rows, each predicted from another cache by the model that held it out."""
+    rows, x = scorer.sentences(run, target), run.scorer.head.inputs(cache)
+    folds = zip(run.outcomes[target].evaluation.folds, run.scorer.targets[target].heads, strict=True)
+    by_fold = {fold.split.name: dict(zip(cache.ids, head.predict(x), strict=True)) for fold, head in folds}
+    return rows.assign(
+        prediction=[by_fold[fold][id] for fold, id in zip(rows["fold"], rows["id"], strict=True)]
+    )
+
+
+def held_out(run: Run, target: str, table: pd.DataFrame, bare: pd.DataFrame) -> dict[str, object]:
     rows, predicted = (
         scorer.sentences(run, target),
         run.outcomes[target].evaluation.predictions.set_index("id"),
     )
-    children, covered = rows[table["age"][rows["id"]].to_numpy(int) < ADULT], coverage(rows)
+    children, covered = rows[table["age"][rows["id"]].to_numpy(int) < ADULT], coverage(rows, rows)
     gaps = np.array(
         [
             predicted["prediction"][str(id)] - predicted["prediction"][parts.split()].mean()
@@ -49,6 +69,9 @@ def held_out(run: Run, target: str, table: pd.DataFrame) -> dict[str, object]:
         "Pearson, children": children["target"].corr(children["prediction"]),
         "intervals cover": covered.mean(),
         "  by predicted level": " ".join(f"{share:.2f}" for share in by_level),
+        "no text: Pearson": bare["target"].corr(bare["prediction"]),
+        "  bias": (bare["prediction"] - bare["target"]).mean(),
+        "  intervals cover": coverage(rows, bare).mean(),
         "passage less its sentences": gaps.mean(),
         "  absolute": np.abs(gaps).mean(),
     }
@@ -75,7 +98,10 @@ def changed(run: Run, cache: FeatureCache, work: Path) -> pd.DataFrame:
 @click.option("--work", type=Path, default="work/bundled", help="As for orfkit.pipeline.rebuild.scorer.")
 def main(corpus: Path, work: Path) -> None:
     run, cache = scorer.train(corpus, work), FeatureCache(work / "cache")
-    columns = [held_out(run, target, cache.table) for target in scorer.TARGETS]
+    bare = without_texts(cache.path)
+    columns = [
+        held_out(run, target, cache.table, predicted_from(bare, run, target)) for target in scorer.TARGETS
+    ]
     rows: list[Sequence[object]] = [["", *scorer.TARGETS]]
     rows += [[name, *(column[name] for column in columns)] for name in columns[0]]
     for change, own in changed(run, cache, work / "changed").groupby("change"):

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from copy import copy
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -37,7 +38,7 @@ class CacheWriter(ShardBuffer):
     def __init__(self, folder: Path, index: Index, host: Index | None = None) -> None:
         """Given a `host`, the saved index keeps that one's corpus."""
         super().__init__(folder, shards.recipe(index.model, index.settings), self.enter)
-        self.index, self._host = index, host
+        self.index, self._host, self._earlier = index, host, host or copy(index)
         self.reconcile()
 
     def flush(self) -> None:
@@ -45,6 +46,11 @@ class CacheWriter(ShardBuffer):
         super().flush()
         if self.index.usable():
             self._save()
+
+    def announce(self) -> None:
+        """Save whose files are about to be stored, so that `erase` finds their shards even after a crash."""
+        if self._earlier.source:
+            self.index.with_corpus_of(self._earlier).save(self.folder)
 
     def enter(self, path: Path) -> None:
         """Take in a whole shard, whoever wrote it."""

@@ -34,8 +34,10 @@ class Calibration:
             near = distance <= max(REACH * np.ptp(prediction), np.sort(distance)[:FEWEST][-1])
             # One speaker's errors are alike, so where few speakers are seen the tails reach further.
             speakers = near.sum() ** 2 / np.square(np.bincount(speaker[near])).sum()
-            tail = max(0, 1 - COVERAGE * (1 + 0.75 / speakers)) / 2
-            low, high = np.quantile((target - prediction)[near], [tail, 1 - tail])
+            tail = max(0, 1 - COVERAGE * (1 + 0.5 / speakers)) / 2
+            low, high = np.quantile(
+                (target - prediction)[near], [tail, 1 - tail], method="weibull"
+            )  # unbiased
             reaches.append((-low, high))
         below, above = np.maximum(reaches, 0).T.tolist()
         return cls(knots.tolist(), below, above, [float(target.min()), float(target.max())])

@@ -100,7 +100,7 @@ class Fusion(Head):
         guesses = torch.stack([held_out(beta) for beta in tried.split(len(trains))])
         errors = (guesses - self._tensor(y)).square() @ rows[main]
         best = int(errors.argmin()) if errors.min() < CLEARLY * errors[0] else 0
-        emphasis = 0.1 + 2.2 * torch.sigmoid((guesses[best] - 0.4) / 0.35)
+        emphasis = 0.1 + 2.2 * torch.sigmoid((guesses[best] - 0.4) / 0.35)  # from 0.1 to 2.3, about 1 overall
         final = [rows[mode] * weight for mode in range(main + 1) for weight in (1, emphasis)]
         modes = [main] * len(trains) + [number // 2 for number in range(len(final))]
         beta = solve(

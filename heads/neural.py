@@ -106,7 +106,7 @@ def mix_rows(weights: Weights, x: Tensor, rows: Tensor) -> Tensor:
         return x[:, 0].index_select(0, rows.flatten()).unflatten(0, rows.shape)
     bags = rows.reshape(-1, 1) * x.shape[1] + torch.arange(x.shape[1], device=x.device)
     shares = _softmax(weights["layers"]).repeat_interleave(rows.shape[1], dim=0)
-    mixed = functional.embedding_bag(bags, x.flatten(0, 1), mode="sum", per_sample_weights=shares)
+    mixed: Tensor = functional.embedding_bag(bags, x.flatten(0, 1), mode="sum", per_sample_weights=shares)
     return mixed.view(*rows.shape, -1)
 
 

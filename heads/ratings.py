@@ -85,7 +85,7 @@ def rater_columns(table: Table, target: str) -> list[str]:
             or (name.rpartition("_")[0] == target and name.rpartition("_")[2] not in NOT_A_RATER | QUANTITIES)
         )
         and name not in STRUCTURE | scored_columns(table)
-        and _holds_numbers(table[name])
+        and any(NUMBER.fullmatch(cell.lower()) for cell in table[name])
     ]
 
 

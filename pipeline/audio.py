@@ -17,7 +17,8 @@ MAX_MINUTES = 60
 SILENT_RMS = 1e-4  # −80 dB of full scale in the loudest tenth of a second: three steps of 16-bit audio
 DEAD_CHANNEL = 0.01  # of the loudest channel's power
 RUN_UP = 0.5  # seconds decoded before a segment, so that the codec has settled
-EXACT_DURATION = ("mov", "flac")  # containers whose stated length is no estimate
+UNFINISHED_WAV = 500_000_000  # bytes: a recorder that cannot know the size states this much or more, or none
+STRAY_PACKETS = 3  # in an MP3: padding, or the tag of a second file joined on
 
 CUT_OFF = "cut off or damaged, so it cannot be read to its end; copy it again from the recorder"
 TOO_LONG = f"too long (the limit is {MAX_MINUTES} minutes); split it into single readings"
@@ -53,6 +54,22 @@ def _stated_seconds(container: InputContainer) -> float:
     return float((stream.duration or 0) * (stream.time_base or 0))
 
 
+def _promised_seconds(container: InputContainer, path: Path) -> float:
+    """The length that a file was written with, or 0 where FFmpeg can only estimate it."""
+    kind, seconds = container.format.name.partition(",")[0], _stated_seconds(container)
+    with path.open("rb") as file:
+        head = file.read(4096)
+    if (
+        kind == "wav"
+        and head[:4] == b"RIFF"
+        and (size := int.from_bytes(head[4:8], "little")) < UNFINISHED_WAV
+    ):
+        return seconds * size / path.stat().st_size * (size > path.stat().st_size)
+    if kind == "matroska" and len(container.streams) == 1:
+        return ((container.duration or 0) - (container.start_time or 0)) / av.time_base
+    return seconds * (kind in ("mov", "flac") or (kind == "mp3" and (b"Xing" in head or b"Info" in head)))
+
+
 def estimate_seconds(path: Path, start: float = 0, end: float = 0) -> float:
     """The length, without decoding."""
     if end - start > MAX_MINUTES * 60:
@@ -74,7 +91,7 @@ def load(path: Path, start: float = 0, end: float = 0) -> Floats:
     """Mono float32 within ±1, from `start` seconds to `end`, or with no `end` to the file's."""
     with _opened(path) as container:
         parts = [_mono(part) for part in _decode(container, start, end)]
-        stated = _stated_seconds(container) if container.format.name.startswith(EXACT_DURATION) else 0
+        stated = _promised_seconds(container, path)
     samples = parts[0] if len(parts) == 1 else np.concatenate([np.zeros(0, np.float32), *parts])
     seconds = len(samples) / SAMPLE_RATE
     if start + seconds < (end or stated) - 0.5:
@@ -92,7 +109,7 @@ def load(path: Path, start: float = 0, end: float = 0) -> Floats:
 def _decode(container: InputContainer, start: float, end: float) -> Iterator[Floats]:
     """(samples, channels) for each stretch in one format; files joined end to end have several."""
     stream, first, last = container.streams.audio[0], round(start * SAMPLE_RATE), round(end * SAMPLE_RATE)
-    frames, position = container.decode(stream), 0
+    frames, position = _frames(container), 0
     if start > RUN_UP and stream.time_base:
         origin = (stream.start_time or 0) * stream.time_base
         container.seek(int((origin + start - RUN_UP) / stream.time_base), stream=stream)
@@ -113,6 +130,16 @@ def _decode(container: InputContainer, start: float, end: float) -> Iterator[Flo
             yield np.concatenate(blocks, dtype=np.float32)
         if end and position >= last:
             return
+
+
+def _frames(container: InputContainer) -> Iterator[av.AudioFrame]:
+    allowed = STRAY_PACKETS * (container.format.name == "mp3")
+    for packet in container.demux(container.streams.audio[0]):
+        try:
+            yield from packet.decode()
+        except av.InvalidDataError:
+            if (allowed := allowed - 1) < 0:
+                raise
 
 
 def _mono(channels: Floats) -> Floats:

@@ -43,6 +43,7 @@ SAME = {
     "flac": lambda p, x: encode(p / "a.flac", x, "flac"),
     "live webm": lambda p, x: encode(p / "a.webm", x, "libopus", options={"live": "1"}),
     "wrong extension": lambda p, x: encode(p / "a.wav", x, "aac", format="mp4"),
+    "webm": lambda p, x: encode(p / "a.webm", x, "libopus"),
     "8 bits": lambda p, x: write_wav(p / "a.wav", x, subtype="PCM_U8"),
     "wma": lambda p, x: encode(p / "a.wma", x, "wmav2", rate=44_100),
     "a video's sound": lambda p, x: video(p / "a.mp4", x),
@@ -61,6 +62,12 @@ def test_files_as_recorders_write_them_read_like_the_clean_one(tmp_path, kind):
     assert np.abs(correlate(loaded, clean)).max() > 0.95 * np.linalg.norm(loaded) * np.linalg.norm(clean)
 
 
+def test_two_mp3_files_joined_end_to_end_are_read_whole(tmp_path):
+    path = encode(tmp_path / "a.mp3", speech(), "libmp3lame")
+    path.write_bytes(2 * path.read_bytes() + bytes(500))
+    assert len(audio.load(path)) / RATE == pytest.approx(6, abs=0.2)
+
+
 def test_overshoot_is_scaled_not_clipped(tmp_path):
     loaded = audio.load(write_wav(tmp_path / "a.wav", speech() * 5, subtype="FLOAT"))
     np.testing.assert_allclose(loaded, speech() / np.abs(speech()).max(), atol=1e-6)
@@ -75,6 +82,9 @@ UNUSABLE = [
     ("not audio", lambda p: p.write_text("<html>Upload failed</html>")),
     ("cut off", lambda p: halved(encode(p, speech(), "aac", format="mp4"))),
     ("cut off", lambda p: halved(encode(p, speech(), "flac", format="flac"))),
+    ("cut off", lambda p: halved(write_wav(p, speech()))),
+    ("cut off", lambda p: halved(encode(p, speech(), "libmp3lame", format="mp3"))),
+    ("cut off", lambda p: halved(encode(p, speech(), "libopus", format="webm"))),
     ("too short", lambda p: write_wav(p, speech(seconds=0.02))),
     ("too long", lambda p: write_wav(p, np.resize(speech(), (audio.MAX_MINUTES + 1) * 60 * 500), rate=500)),
     ("silent", lambda p: write_wav(p, np.full(RATE, 0.01))),

@@ -74,6 +74,8 @@ def test_a_file_is_found_as_people_name_it(cell):
             "file,speaker,split\na.wav,Ann,Train\nb.wav,ann,TEST",
             "row 3: .*'ann' in train and test, by column 'split'",
         ),
+        ("file,x_1,x_2\na.wav,1,2\nb.wav,2,absent\nc.wav,3,absent", "row 3: .*'absent' in column 'x_2'"),
+        ("file\nD:/fall/a.wav\nD:/spring/a.wav", "both D:/fall/a.wav and D:/spring/a.wav could mean it"),
         ("path,file_name\naudio,a.wav", "Call the right one 'file'"),
         ("file\na", "could be a.mp3 or a.wav"),
         ("file,segment_start,segment_end\na.wav,5,2", "from '5' to '2'"),

@@ -91,6 +91,31 @@ def test_an_erasure_survives_a_kill(rated, renames, finish):
     assert len(FeatureCache().pooled(1)) == 44 and mark not in on_disk() and b"s01" not in on_disk()
 
 
+def test_two_children_with_one_id_are_told_apart(tiny):
+    for number, name in enumerate(("3a", "3b")):
+        write_wav(f"{name}/01.wav", speech(number))
+        write_wav(f"{name}/02.wav", speech(number + 2))
+        pipeline.extract(name, model=tiny)
+    with pytest.raises(OrfkitError, match=r"(?s)several recordings.*3a/01\.wav.*3b/01\.wav"):
+        pipeline.erase(id="01")
+    pipeline.erase(file="3b/01.wav")
+    assert FeatureCache().ids == ["02"]
+    assert pipeline.extract("3a").extracted == 0 and FeatureCache().ids == ["01", "02"]
+
+
+def test_she_is_found_by_the_manifest_as_it_is_now_and_with_no_audio(rated):
+    pipeline.extract(edit_rows(rated, lambda i, row: {"file": "lost.wav"} if i == 4 else {}))
+    edit_rows(rated, lambda i, row: {"speaker": {0: "s01", 5: "s00"}.get(i, row["speaker"])})
+    assert list(pipeline.erase(speaker="s01").erased.values()) == [["0000", "0004", "0006", "0007"]]
+    pipeline.extract()
+    assert b"s01" not in on_disk() and "0005" in FeatureCache().ids
+
+
+def test_she_is_found_after_her_audio_was_listed_without_speakers(rated):
+    pipeline.extract(rated.parent)
+    assert pipeline.erase(speaker="s01").nameless and len(FeatureCache()) == 44
+
+
 def test_a_misspelt_name_erases_nothing(rated):
     with pytest.raises(OrfkitError, match="no speaker 's1', so nothing was erased"):
         pipeline.erase(speaker=["s01", "s1"])

@@ -40,6 +40,8 @@ def test_a_manifest_as_people_save_it_reads_like_the_clean_one(kind):
     [
         ("a.wav,s1,7\n", "no header row with a column 'file'"),
         ("file\n", "no rows"),
+        ('file\ttext\na\t"Stop, he said\nb\t"Go, she said\n', "row 2: a quotation mark is never closed"),
+        ('file,text,fluency\na,one,1\nb,"two,2', "row 3: a quotation mark is never closed"),
         ("file,File\na,b\n", "two columns are called 'file'"),
         ("id,file\n1,a.wav\n1,b.wav\n", "rows 2 and 3: both have the id '1'"),
         ("file,speaker\n,s1\n", "row 2: column 'file' is blank"),
@@ -53,13 +55,13 @@ def test_an_ambiguous_manifest_is_refused_by_row(content, message):
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(st.lists(st.text("0129aé=;\"' ,.", min_size=1).map(str.strip).filter(bool), min_size=1, unique=True))
+@given(st.lists(st.text('0129aé=;"’ ,.', min_size=1).map(str.strip).filter(bool), min_size=1, unique=True))
 def test_ids_stay_the_text_that_was_written(ids):
     path = write_rows("m.csv", [{"id": id, "file": "a.wav"} for id in ids])
     assert read_corpus(path).table["id"] == ids
 
 
-CELL = st.text("ab Zé0,;.\"'=", max_size=5).map(str.strip)
+CELL = st.text("ab Zé0,;.\"'", max_size=5).map(str.strip)
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])

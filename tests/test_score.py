@@ -15,6 +15,7 @@ from orfkit.heads import Scorer
 from orfkit.heads.calibration import Calibration
 from orfkit.pipeline import audio
 from orfkit.pipeline.corpus import SAMPLE
+from orfkit.pipeline.reading.script import reading_version
 from orfkit.pipeline.scoring import BUNDLED
 from orfkit.pipeline.scoring.norms import norm_band
 from orfkit.pipeline.scoring.passages import read_passages
@@ -111,6 +112,7 @@ def test_without_a_text_there_is_a_score_but_no_wcpm(scored):
 def test_the_bundled_scorer_is_small_and_owes_nothing_to_opensmile():
     scorer = Scorer.load(BUNDLED)
     assert sum(path.stat().st_size for path in BUNDLED.iterdir()) <= 5_000_000
+    assert scorer.reading_version == reading_version(), "the measures have changed: rebuild the scorer"
     assert not scorer.settings.egemaps and not scorer.head.reads_egemaps
 
 
@@ -124,6 +126,7 @@ def test_any_run_scores_new_audio_as_it_scores_its_training_cache(rated, options
     expected = run.scorer.predict(FeatureCache())["fluency"]
     clearest = sorted(read_rows(rated), key=lambda row: int(row["fluency_1"]))[-4:]  # the others drown in hum
     table = pipeline.score(write_rows(rated.with_name("few.csv"), clearest), scorer=run.path).table
+    assert len(table := table[table["problem"] == ""]) >= 3
     np.testing.assert_allclose(table["fluency"], expected[table["id"]], atol=0.05)
 
 
@@ -133,6 +136,18 @@ def test_a_run_on_word_vectors_scores_too(sample_cache):
     table = pipeline.score(SAMPLE.parent / KITE["file"], text="kite.txt", scorer=run.path).table
     expected = run.scorer.predict(FeatureCache(sample_cache))["fluency"][KITE["id"]]
     assert table["fluency"].item() == pytest.approx(expected, abs=0.05)
+
+
+def test_a_later_term_keeps_the_earlier_report_and_an_absent_child_gets_no_score(rated):
+    run, files = pipeline.train(), [write_wav(f"{name}.wav", speech(i)) for i, name in enumerate("ab")]
+    roster = write_rows("roster.csv", [{"file": file} for file in files])
+    fall = pipeline.score(roster, scorer=run.path)
+    files[0].unlink()
+    winter = pipeline.score(roster, scorer=run.path)
+    assert winter.path != fall.path and read_rows(fall.path / "scores.csv")[0]["fluency"]
+    assert (
+        winter.table["fluency"].isna().tolist() == [True, False] and "not found" in winter.table["problem"][0]
+    )
 
 
 def test_scoring_into_a_training_cache_leaves_it_its_corpus(rated):

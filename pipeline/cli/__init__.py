@@ -148,6 +148,7 @@ def info(**given: Any) -> None:
     "--speaker", metavar="NAME", multiple=True, help="All of this speaker's recordings. May be repeated."
 )
 @click.option("--id", metavar="ID", multiple=True, help="One recording. May be repeated.")
+@click.option("--file", metavar="AUDIO", multiple=True, help="One recording, by its path. May be repeated.")
 @options.cache
 def erase(**given: Any) -> None:
     """Erase a child from the cache, and list the results that still name her."""

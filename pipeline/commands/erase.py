@@ -1,116 +1,122 @@
 """`orfkit erase`: take a child's recordings out of the caches."""
 
 import csv
+import os
 from collections.abc import Collection, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 from orfkit.cache import OrfkitError
-from orfkit.cache.files import digest
-from orfkit.cache.index import INDEX_NAME, AudioFile, Index, audio_key
+from orfkit.cache.index import INDEX_NAME, Index, audio_key
 from orfkit.cache.writer import CacheWriter, locked
 from orfkit.heads.folds import person
 from orfkit.pipeline.commands import DEFAULT_CACHE, RESULTS_LIST, SCORE_CACHES, PathLike
+from orfkit.pipeline.corpus.inventory import place_mark
+from orfkit.pipeline.corpus.whose import Holdings, check_one_child
 from orfkit.pipeline.wording import counted
 
 NAMING_TABLES = ("predictions.csv", "rerate.csv", "scores.csv", "measures.csv")
+ADVICE = {
+    "results": "These runs and reports still name them, and a report holds their voice. Delete them:",
+    "shards": "These shards, elsewhere or damaged, still hold them. Delete them, or bring them back and extract:",
+    "recordings": "orfkit never deletes your own files. These recordings are still there:",
+}
+NAMELESS = "Some recordings have no speaker. If any is hers, give it as --id or --file."
 
 
 @dataclass(frozen=True)
 class Erasure:
     erased: dict[Path, list[str]]  # cache → ids
-    recordings: list[Path]  # the audio files that are still there
-    shards: list[Path]  # that hold them, but are elsewhere or damaged
-    results: list[Path]  # that still name them
+    results: list[Path]
+    shards: list[Path]
+    recordings: list[Path]
+    nameless: bool  # whether a speaker was asked for, and some recordings have none
 
     def __str__(self) -> str:
         lines = [
             f"Erased {counted(len(ids), 'recording')} from {cache}." for cache, ids in self.erased.items()
         ]
-        for heading, paths in (
-            ("These runs and reports still name them. Delete them, or make them again:", self.results),
-            (
-                "These shards are elsewhere or damaged, and still hold them. Delete them, or bring them back and run "
-                "`orfkit extract`:",
-                self.shards,
-            ),
-            ("orfkit never deletes your own files. These recordings are still there:", self.recordings),
-        ):
-            lines += ["", heading, *(f"  {path}" for path in paths)] * bool(paths)
+        lines += [NAMELESS] * self.nameless
+        for kind, heading in ADVICE.items():
+            if paths := getattr(self, kind):
+                lines += ["", heading, *(f"  {path}" for path in paths)]
         return "\n".join(
             [*lines, "", "Remove their rows from your manifest too, and train any scorer again."]
         )
 
 
 def erase(
-    *, speaker: str | Sequence[str] = (), id: str | Sequence[str] = (), cache: PathLike | None = None
+    *,
+    speaker: str | Sequence[str] = (),
+    id: str | Sequence[str] = (),
+    file: PathLike | Sequence[PathLike] = (),
+    cache: PathLike | None = None,
 ) -> Erasure:
     """Erase speakers or recordings, in every version, from a cache and from the caches of `score`."""
-    speakers = set(map(person, [speaker] if isinstance(speaker, str) else speaker)) - {""}
-    ids = {id} if isinstance(id, str) else set(id)
-    if not (speakers or ids):
-        raise OrfkitError("Say whom to erase, with --speaker NAME or --id ID.")
-    folders = [Path(cache or DEFAULT_CACHE).expanduser(), *sorted(Path(SCORE_CACHES).glob("*"))]
-    folders = [f for i, f in enumerate(folders) if (f / INDEX_NAME).exists() or (cache and not i)] or folders[
-        :1
-    ]
-    folders = list({folder.resolve(): folder for folder in folders}.values())
-    indexes = [Index.load(folder) for folder in folders]
-    _check_known(folders[0], indexes, speakers, ids)
-    keys = {file.key for index in indexes for file in _matches(index, speakers, ids)[1]}
-    erased, recordings, shards = {}, set[Path](), list[Path]()
-    for folder in reversed(
-        folders
-    ):  # the main one last: while it names them, the same command can be run again
-        with locked(folder):
-            index = Index.load(folder)
-            rows, own = _matches(index, speakers, ids)
-            keys |= {file.key for file in own}
-            files = [file for file in index.files if file.key in keys]
-            if not (rows or files):
-                continue
-            CacheWriter(folder, index).erase([*keys, *(digest(file.place) for file in files)], rows)
-        erased[folder] = sorted(rows | {file.id for file in files})
-        recordings |= {Path(file.path) for file in files}
-        left = (index.shards | index.damaged).items()
-        shards += [folder / name for name, entry in left if keys & set(map(audio_key, entry.keys))]
-    named = _results_naming({id for own in erased.values() for id in own}, speakers, folders)
-    return Erasure(erased, sorted(filter(Path.exists, recordings)), shards, named)
-
-
-def _check_known(folder: Path, indexes: Sequence[Index], speakers: set[str], ids: set[str]) -> None:
-    for kind, wanted in (("speaker", speakers), ("id", ids)):
-        known = {
-            name for i in indexes for name in (*i.table.get(kind, ()), *(getattr(f, kind) for f in i.files))
-        }
-        if unknown := wanted - (set(map(person, known)) if kind == "speaker" else known):
-            raise OrfkitError(
-                f"{folder}: has no {kind} '{min(unknown)}', so nothing was erased. It may be erased already; "
-                f"`orfkit info --by {kind}` lists the others."
-            )
-
-
-def _matches(index: Index, speakers: set[str], ids: set[str]) -> tuple[set[str], list[AudioFile]]:
-    """The ids of their rows, and every version of their files."""
-    listed = dict(
-        zip(index.table["id"], index.table.get("speaker") or [""] * len(index.table["id"]), strict=True)
-    )
-    rows = {id for id, speaker in listed.items() if id in ids or person(speaker) in speakers}
-    current = {index.keys[id] for id in rows & index.keys.keys()}
-    places = {file.place for file in index.files if file.key in current}
-    others = set(index.keys.values()) - current  # a corrected row is no longer hers
-
-    def is_hers(file: AudioFile) -> bool:
-        # An earlier corpus may have used the same id for another child.
-        same_id = file.id in ids | rows and person(file.speaker) in (
-            "",
-            person(listed.get(file.id, file.speaker)),
+    speakers, ids = set(map(person, _each(speaker))) - {""}, set(_each(id))
+    paths = {Path(path).expanduser().resolve() for path in _each(file)}
+    if not (speakers or ids or paths):
+        raise OrfkitError("Say whom to erase, with --speaker NAME, --id ID or --file AUDIO.")
+    folders = _caches(cache)
+    with ExitStack() as stack:
+        for folder in filter(Path.is_dir, folders):
+            stack.enter_context(locked(folder))
+        held = [Holdings(Index.load(folder)) for folder in folders]
+        nameless = bool(speakers) and not all(own for one in held for own in one.names.values())
+        _check_known(folders[0], held, speakers, ids, paths, NAMELESS * nameless)
+        claims = [one.claim(speakers, ids, paths) for one in held]
+        keys = {version.key for claim in claims for version in claim.files}
+        erased, recordings, shards = {}, set[Path](), list[Path]()
+        # The main cache is last: while it names them, the same command can be run again.
+        for folder, one, claim in list(zip(folders, held, claims, strict=True))[::-1]:
+            files = [version for version in one.index.files if version.key in keys]
+            if claim.ids or files:
+                places = claim.places | {version.place for version in files}
+                one.unname(speakers, keys)
+                CacheWriter(folder, one.index).erase([*keys, *map(place_mark, places)], claim.ids)
+                erased[folder] = sorted(claim.ids | {version.id for version in files})
+                recordings |= {Path(version.path) for version in files}
+                left = (one.index.shards | one.index.damaged).items()
+                shards += [folder / name for name, entry in left if keys & set(map(audio_key, entry.keys))]
+    if not erased:
+        raise OrfkitError(
+            f"{folders[0]}: their recordings are now listed as other speakers', so nothing was erased."
         )
-        return same_id or person(file.speaker) in speakers or (file.id in rows and file.place in places)
+    named = _results_naming({id for own in erased.values() for id in own}, speakers, folders)
+    return Erasure(erased, named, shards, sorted(filter(Path.exists, recordings)), nameless)
 
-    return rows, [
-        file for file in index.files if file.key in current or (is_hers(file) and file.key not in others)
-    ]
+
+def _each(given: PathLike | Sequence[PathLike]) -> list[str]:
+    return [os.fspath(one) for one in ([given] if isinstance(given, str | os.PathLike) else given)]
+
+
+def _caches(given: PathLike | None) -> list[Path]:
+    """The main one first. Someone who only scores has none."""
+    main = Path(given or DEFAULT_CACHE).expanduser()
+    others = [index.parent for index in sorted(Path(SCORE_CACHES).glob(f"*/{INDEX_NAME}"))]
+    if others and not given and not (main / INDEX_NAME).exists():
+        return others
+    return [main, *(other for other in others if other.resolve() != main.resolve())]
+
+
+def _check_known(
+    folder: Path, held: Sequence[Holdings], speakers: set[str], ids: set[str], paths: set[Path], hint: str
+) -> None:
+    files = [file for one in held for file in one.index.files]
+    unknown: dict[str, Collection[object]] = {
+        "speaker": {name for name in speakers if not any(one.knows(name) for one in held)},
+        "id": ids - {file.id for file in files} - {id for one in held for id in one.names},
+        "file": paths and paths - {Path(file.path).resolve() for file in files},
+    }
+    for kind, names in unknown.items():
+        if names:
+            raise OrfkitError(
+                f"{folder}: has no {kind} '{min(map(str, names))}', so nothing was erased. Check the spelling against "
+                f"your manifest, unless it was erased before. {hint}".strip()
+            )
+    for id in ids:
+        check_one_child(id, [file for file in files if file.id == id])
 
 
 def _results_naming(ids: Collection[str], speakers: Collection[str], caches: Sequence[Path]) -> list[Path]:

@@ -14,6 +14,7 @@ from orfkit.heads.layers import layer_weights
 from orfkit.pipeline.commands import SCORE_CACHES, PathLike
 from orfkit.pipeline.corpus import Corpus, read_corpus
 from orfkit.pipeline.corpus.groups import group_rows
+from orfkit.pipeline.corpus.inventory import NOT_FOUND, stamp
 from orfkit.pipeline.encoder.checkpoint import find_checkpoint
 from orfkit.pipeline.extraction.filling import Request, filling
 from orfkit.pipeline.report.pages import caveat, in_order_of_need, write_report
@@ -84,7 +85,14 @@ def score(
     loaded = Scorer.load(run)
     if loaded.with_text and loaded.head.needs_text and not (passages or any(corpus.column("text"))):
         raise OrfkitError(f"{run}: this scorer learned with texts. Give --text, or a manifest with `text`.")
-    settings = {"source": str(corpus.source), "scorer": str(run), "passages": digest(passages), "by": by}
+    stamps = {
+        id: _stamp(corpus.path(file))
+        for id, file in zip(corpus.table["id"], corpus.table["file"], strict=True)
+    }
+    settings = {"source": str(corpus.source), "scorer": str(run), "by": by}
+    settings["data"] = digest(
+        [corpus.table, passages, stamps]
+    )  # so that one term's report never replaces another's
     results = Results("score", out, corpus.source.stem, settings)
 
     needs = digest([loaded.model.fingerprint, asdict(loaded.settings)])[:8]
@@ -94,6 +102,9 @@ def score(
         filler.fill(corpus)
         if passages and not all(corpus.column("text")) and filler.index.usable():
             filler.fill(corpus := with_passages(corpus, passages, FeatureCache(folder, filler.index)))
+    for id in filler.index.keys.keys() & {id for id in stamps if not stamps[id]} if cache is None else ():
+        del filler.index.keys[id]  # or an absent child would get the score of her last recording
+        filler.index.skipped[id] = NOT_FOUND
     features = FeatureCache(folder, filler.index)
     corpus = corpus.without(set(corpus.table["id"]) - set(features.index.table["id"]))  # those erased
     table = score_table(corpus, features, loaded)
@@ -103,6 +114,13 @@ def score(
         write_csv(draft / "words.csv", scores.words)
         write_report(draft, corpus, features, table, scores.words, loaded, by)
     return scores
+
+
+def _stamp(path: Path) -> str:
+    try:
+        return stamp(path)
+    except OSError:
+        return ""
 
 
 def _with_defaults(corpus: Corpus, defaults: dict[str, object]) -> Corpus:

@@ -66,19 +66,12 @@ def train(
     x, targets, outcomes = learner.inputs(features), {}, {}
     for experiment in experiments:
         fitted, study = cross_validate(learner, x, experiment.study, jobs), experiment.study
-        held_out, caption = (
-            fitted.evaluation.predictions,
-            experiment.caption(describe(learner, options, features)),
-        )
-        calibration = Calibration.fit(held_out)
-        targets[experiment.target] = Target(
-            fitted.learners, calibration, study.levels.names() if study.levels else ()
-        )
-        groups = (
-            by_group(held_out, group_rows(index.table, by, index.source, list(held_out["id"])))
-            if by
-            else None
-        )
+        held_out, groups = fitted.evaluation.predictions, None
+        caption = experiment.caption(describe(learner, options, features))
+        meanings = study.levels.names() if study.levels else ()
+        targets[experiment.target] = Target(fitted.learners, Calibration.fit(held_out), meanings)
+        if by:
+            groups = by_group(held_out, group_rows(index.table, by, index.source, list(held_out["id"])))
         report = learner.report(fitted.learners, features, caption)
         outcomes[experiment.target] = Outcome(fitted.evaluation, caption, report, by or "", groups)
     run = Run(results.path, outcomes, Scorer.of(targets, options, features, first.whom()))

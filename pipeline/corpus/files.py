@@ -22,7 +22,7 @@ class Finder:
     """Letter case, the spelling of accents and a missing audio extension make no difference."""
 
     def __init__(self, root: Path) -> None:
-        self.root, self._names = root, cache(_names)
+        self.root, self._names, self._claimed = root, cache(_names), dict[Path, str]()
 
     def __call__(self, file: str) -> Path:
         """If there is no such file, the path as it was written."""
@@ -34,7 +34,14 @@ class Finder:
             tries = [(self.root, parts[first:]) for first in range(1, len(parts))]
         else:
             tries = [(Path(parts[0]), parts[1:]) if file.startswith("/") else (self.root, parts)]
-        return next(filter(None, (self._descend(*attempt) for attempt in tries)), written)
+        found = next(filter(None, (self._descend(*attempt) for attempt in tries)), written)
+        if WINDOWS_ROOT.match(file) and _folded(other := self._claimed.setdefault(found, file)) != _folded(
+            file
+        ):
+            raise OrfkitError(
+                f"{found}: both {other} and {file} could mean it. Give paths relative to the manifest."
+            )
+        return found
 
     def _descend(self, path: Path, parts: tuple[str, ...]) -> Path | None:
         for part in parts:
@@ -66,12 +73,14 @@ def _folded(name: str) -> str:
 
 def scan(folder: Path) -> list[str]:
     """The audio in a folder and below it, but for what is hidden, and for the copies in orfkit's own reports."""
-    files = []
-    for parent, folders, names in os.walk(folder):
-        is_report = {"report.html", "scores.csv", "settings.json"} <= set(names)
-        folders[:] = [
-            name for name in folders if not name.startswith(".") and not (is_report and name == "audio")
-        ]
+    files, seen = [], set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        seen.add(os.path.realpath(parent))
+        passed = {"audio"} if {"report.html", "settings.json"} <= set(names) else set()
+        passed |= {
+            name for name in folders if os.path.realpath(Path(parent, name)) in seen
+        }  # a link leads back
+        folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in passed)
         paths = (Path(parent, name) for name in names if not name.startswith("."))
         files += [path.relative_to(folder).as_posix() for path in paths if path.suffix.lower() in AUDIO]
     if not files:

@@ -10,6 +10,7 @@ from orfkit.cache.index import AudioFile, Index
 from orfkit.pipeline.corpus.sources import Corpus
 
 ERASED = "erased from this cache"
+NOT_FOUND = "not found; a path in a manifest is relative to the manifest"
 
 Row = tuple[str, str, str, tuple[float, float]]  # id, file, speaker, segment
 
@@ -20,6 +21,11 @@ def stamp(path: Path) -> str:
     if not stat.S_ISREG(status.st_mode):
         raise OSError(None, "it is not a file")
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
+def place_mark(place: tuple[str, float, float]) -> str:
+    """Stands for an erased row whose audio has gone."""
+    return digest([place[0], *map(float, place[1:])])
 
 
 def identify(corpus: Corpus, index: Index) -> Iterator[tuple[str, AudioFile | str]]:
@@ -43,8 +49,8 @@ def identify(corpus: Corpus, index: Index) -> Iterator[tuple[str, AudioFile | st
             file = file._replace(stamp=now, key=key)
         except FileNotFoundError:
             if not (known := known or earlier().get(row)):
-                gone = digest(file.place) in erased
-                yield id, ERASED if gone else "not found; a path in a manifest is relative to the manifest"
+                gone = place_mark(file.place) in erased
+                yield id, ERASED if gone else NOT_FOUND
                 continue
             file = file._replace(stamp=known.stamp, key=known.key)
         except OSError as error:

@@ -1,12 +1,15 @@
 """From a text file or a workbook to a header and rows of text."""
 
+import _csv
 import csv
 import io
+import re
 import unicodedata
 import warnings
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import datetime, time
+from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
@@ -18,6 +21,7 @@ from orfkit.pipeline.corpus.files import AUDIO
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # what spreadsheets and editors save
 DELIMITERS = ",;\t"
 WORKBOOKS, OTHER_WORKBOOKS = {".xlsx", ".xlsm"}, {".xls", ".ods", ".numbers"}
+GUARD = re.compile(r"^'(?=[=+@-])")  # what keeps a spreadsheet from running a cell, as in scores.csv
 MAX_BYTES = 200_000_000
 HEADER_WITHIN = 20  # rows: a title may stand above it
 
@@ -56,15 +60,19 @@ def _check_size(path: Path) -> None:
         raise OrfkitError(f"{path}: too large (the limit is {MAX_BYTES // 10**6} MB). Is it the right file?")
 
 
+def _is_header(cells: list[str], naming: Collection[str]) -> bool:
+    return any(column_name(cell) in naming for cell in cells)
+
+
 def _below_header(rows: Iterable[list[str]], naming: Collection[str]) -> Sheet | None:
     sheet = None
     for number, row in enumerate(rows, 1):
-        cells = [unicodedata.normalize("NFC", cell.strip()) for cell in row]
+        cells = [unicodedata.normalize("NFC", GUARD.sub("", cell.strip())) for cell in row]
         if sheet:
             if any(cells):
                 sheet.rows[number] = cells
-        elif set(naming) & set(names := list(map(column_name, cells))):
-            sheet = Sheet(names, {})
+        elif _is_header(cells, naming):
+            sheet = Sheet(list(map(column_name, cells)), {})
         elif number >= HEADER_WITHIN:
             break
     return sheet
@@ -72,28 +80,43 @@ def _below_header(rows: Iterable[list[str]], naming: Collection[str]) -> Sheet |
 
 def _from_text(path: Path, naming: Collection[str]) -> Sheet | None:
     text = read_text(path)
-    return next(filter(None, (_below_header(_csv_rows(path, text, d), naming) for d in DELIMITERS)), None)
+    for delimiter in DELIMITERS:
+        with suppress(csv.Error):  # as may happen under another file's delimiter
+            if next(
+                (row for row in islice(_reader(text, delimiter), HEADER_WITHIN) if _is_header(row, naming)),
+                None,
+            ):
+                return _below_header(_csv_rows(path, text, delimiter), naming)
+    return None
+
+
+def _reader(text: str, delimiter: str, strict: bool = False) -> "_csv.Reader":
+    return csv.reader(
+        io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=strict
+    )
 
 
 def _csv_rows(path: Path, text: str, delimiter: str) -> Iterator[list[str]]:
-    number = 0
+    lines, rows, number, first = (
+        io.StringIO(text + "\n", newline="").readlines(),
+        _reader(text + "\n", delimiter),
+        1,
+        0,
+    )
     try:
-        rows = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-        for number, cells in enumerate(rows, 1):
+        for cells in rows:
             # An open quotation mark swallows the rows after it, which would vanish without a word.
-            swallowed = (
-                part for cell in cells for line in cell.splitlines()[1:] for part in line.split(delimiter)
-            )
-            if any(PurePosixPath(part.strip()).suffix.lower() in AUDIO for part in swallowed):
-                raise OrfkitError(
-                    f"{path}, row {number}: a quotation mark is never closed, so the next rows run into one "
-                    "cell. Close it, and double any quotation mark inside the cell."
-                )
+            if later := [line for cell in cells for line in (cell + " ").splitlines()[1:]]:
+                list(_reader("".join(lines[first : rows.line_num]), delimiter, strict=True))
+                parts = (part.strip() for line in later for part in line.split(delimiter))
+                if any(PurePosixPath(part).suffix.lower() in AUDIO for part in parts):
+                    raise csv.Error("rows inside a cell")
             yield cells
+            number, first = number + 1, rows.line_num
     except csv.Error as error:
         raise OrfkitError(
-            f"{path}, row {number + 1}: a cell is far too long ({error}). Give only the passage that was read, "
-            "and look for a quotation mark that is never closed."
+            f"{path}, row {number}: a quotation mark is never closed, or a cell is far too long ({error}). Close "
+            "it, and double any quotation mark inside the cell."
         ) from error
 
 

@@ -19,6 +19,7 @@ from orfkit.pipeline.corpus.sheets import OTHER_WORKBOOKS, WORKBOOKS
 SAMPLE = Path(__file__).resolve().parents[1] / "sample" / "ratings.csv"
 MANIFESTS = {".csv", ".tsv", ".txt", *WORKBOOKS, *OTHER_WORKBOOKS}
 AUDIOFOLDER = "metadata.csv"  # Hugging Face's name for a folder's manifest
+NAMES = ("name", "student", "pupil", "speaker")  # columns that may name a reader
 SEGMENT = ("segment_start", "segment_end")
 
 

@@ -159,6 +159,7 @@ class Filler:
 
     def _run(self, tasks: list[Task], checkpoints: tuple[Checkpoint, ...]) -> int:
         index, request, extracted, causes = self.index, self.request, 0, {}
+        self.writer.announce()
         job = Job(self.writer.folder.absolute(), checkpoints, index.settings, request.device)
         if request.scheduler:
             outcomes = run_on_cluster(tasks, job, self.writer, request.scheduler)

@@ -14,6 +14,7 @@ from orfkit.cache import FeatureCache
 from orfkit.heads import Scorer
 from orfkit.pipeline.corpus import Corpus
 from orfkit.pipeline.corpus.groups import group_rows
+from orfkit.pipeline.corpus.sources import NAMES
 from orfkit.pipeline.report.marks import HEIGHT, POINTS, mark
 from orfkit.pipeline.report.sound import write_sound
 from orfkit.pipeline.report.summary import hardest_words, overview
@@ -21,7 +22,6 @@ from orfkit.pipeline.scoring.norms import BANDS
 from orfkit.pipeline.scoring.sheet import score_column
 
 HERE = Path(__file__).parent
-NAMES = ("name", "student", "pupil", "speaker")  # the first of these columns names a reader
 
 
 def caveat(scorer: Scorer) -> str:
