@@ -18,7 +18,7 @@ from orfkit.cache.records import SAMPLE_RATE, Floats
 from orfkit.heads.devices import choose_device, fast_dtype
 from orfkit.pipeline.encoder.checkpoint import find_checkpoint
 from orfkit.pipeline.encoder.encoder import Encoder
-from orfkit.pipeline.encoder.kernels import Linear
+from orfkit.pipeline.encoder.kernels import Linear, without_planning
 from orfkit.pipeline.wording import aligned
 
 LARGE = {"hidden_size": 1024, "num_hidden_layers": 24, "num_attention_heads": 16, "intermediate_size": 4096}
@@ -77,15 +77,22 @@ def main(device: torch.device) -> None:
             "error, exact",
         )
     ]
+    notes = []
     for length in (4, 25):
         sizes = (
             SAMPLE_RATE
             * length
-            * random.uniform(0.75, 1.25, (60 if gpu else 4 if native else 3, BATCH_SECONDS // length))
+            * random.uniform(0.75, 1.25, (30 if gpu else 4 if native else 3, BATCH_SECONDS // length))
         )
         ordered = np.sort(sizes, axis=None)[::-1].reshape(sizes.shape).astype(int)
         batches = [[random.standard_normal(size, np.float32) for size in row] for row in ordered]
         ours, theirs = seconds(lambda b: encoders["fast"](b, LAYERS), batches), seconds(autocast, batches)
+        if gpu:
+            with without_planning(device):
+                tuned = seconds(autocast, batches)
+            notes.append(
+                f"{length} s, with cuDNN's attention off for that side too: a lead of {tuned / ours:.2f}×"
+            )
         truth, audio = plain_layers(reference, batches[0][-1]), ordered[1:].sum() / SAMPLE_RATE
         errors = []
         for encoder in encoders.values():
@@ -105,7 +112,11 @@ def main(device: torch.device) -> None:
     hardware = torch.cuda.get_device_name(device) if gpu else f"CPU, {torch.get_num_threads()} threads"
     versions = f"torch {torch.__version__}, transformers {transformers.__version__}"
     print(f"\n{hardware}, peak {best / 1e9:,.0f} GFLOP/s; {versions}")
-    print(f"Seconds of audio a second, and the worst layer's error against float32\n{aligned(rows)}")
+    print(
+        f"Seconds of audio a second, and the worst layer's error against float32\n{aligned(rows)}",
+        *notes,
+        sep="\n",
+    )
 
 
 if __name__ == "__main__":

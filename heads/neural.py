@@ -103,7 +103,7 @@ def mix_layers(weights: Weights, x: Tensor) -> Tensor:
 def mix_rows(weights: Weights, x: Tensor, rows: Tensor) -> Tensor:
     """(members, batch) rows of (recordings, layers, dim) → (members, batch, dim), never gathering every layer."""
     if "layers" not in weights:
-        return x[:, 0].index_select(0, rows.flatten()).unflatten(0, rows.shape)
+        return x[:, 0].index_select(0, rows.flatten()).view(*rows.shape, -1)
     bags = rows.reshape(-1, 1) * x.shape[1] + torch.arange(x.shape[1], device=x.device)
     shares = _softmax(weights["layers"]).repeat_interleave(rows.shape[1], dim=0)
     mixed: Tensor = functional.embedding_bag(bags, x.flatten(0, 1), mode="sum", per_sample_weights=shares)

@@ -126,7 +126,8 @@ def test_any_run_scores_new_audio_as_it_scores_its_training_cache(rated, options
     expected = run.scorer.predict(FeatureCache())["fluency"]
     clearest = sorted(read_rows(rated), key=lambda row: int(row["fluency_1"]))[-4:]  # the others drown in hum
     table = pipeline.score(write_rows(rated.with_name("few.csv"), clearest), scorer=run.path).table
-    assert len(table := table[table["problem"] == ""]) >= 3
+    table = table[table["problem"] == ""]
+    assert len(table) >= 3
     np.testing.assert_allclose(table["fluency"], expected[table["id"]], atol=0.05)
 
 

@@ -123,11 +123,14 @@ class Encoder:
         for number, layer in enumerate(self.transformer.layers(sequences)):
             x = layer.index_select(0, grid.flatten()).unflatten(0, grid.shape)
             if number in frames:
-                stored[number] = _quantise(x) if self.quantise else (x.clone(),)
+                parts = _quantise(x) if self.quantise else (x.clone(),)
+                stored[number] = [
+                    part.to("cpu", non_blocking=True) for part in parts
+                ]  # while the next layer runs
             moments.append(_moments(x, divisor))
         log_probs = self.head(layer).log_softmax(-1)[grid].cpu().numpy() if self.head else None
-        mean, sd = torch.stack(moments, dim=2).cpu().numpy()
-        arrays = {number: [part.cpu().numpy() for part in parts] for number, parts in stored.items()}
+        mean, sd = torch.stack(moments, dim=2).cpu().numpy()  # this waits for those copies too
+        arrays = {number: [part.numpy() for part in parts] for number, parts in stored.items()}
         return [
             Encoding(
                 mean[i],

@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 
 import torch
 from torch import Tensor
 from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers.activations import GELUActivation
 
 Activation = Callable[[Tensor], Tensor]
@@ -52,6 +54,12 @@ class Linear:
 
     def __call__(self, x: Tensor) -> Tensor:
         return linear(x, self.weight, self.bias, self.then)
+
+
+def without_planning(device: torch.device) -> AbstractContextManager[object]:
+    """cuDNN's attention makes a plan for each new length, which takes far longer than the attention does."""
+    backends = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+    return sdpa_kernel(backends) if device.type == "cuda" else nullcontext()
 
 
 def attend(qkv: Tensor, out: Tensor) -> None:

@@ -7,9 +7,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from orfkit.pipeline.encoder.kernels import Linear, attend
+from orfkit.pipeline.encoder.kernels import Linear, attend, without_planning
 
 TILE_ROWS = {"cpu": 512, "cuda": 1 << 15}  # frames that go through the feed-forward layers at once
+ROUNDING = {"cpu": 1, "cuda": 1024}  # frames; cuDNN plans a convolution anew for each length
 
 
 class Block:
@@ -33,8 +34,9 @@ class Block:
         """(frames, dim) → the same. The residual stream and the norms stay in float32."""
         qkv = self.qkv(self.attention_norm(x) if self.pre_norm else x).view(len(x), 3, self.heads, -1)
         attended = torch.empty_like(qkv[:, 0])
-        for sequence, out in zip(qkv.split(list(lengths)), attended.split(list(lengths)), strict=True):
-            attend(sequence, out)
+        with without_planning(x.device):
+            for sequence, out in zip(qkv.split(list(lengths)), attended.split(list(lengths)), strict=True):
+                attend(sequence, out)
         rows = TILE_ROWS[x.device.type]
         return torch.cat(list(map(self._feed_forward, x.split(rows), attended.flatten(1).split(rows))))
 
@@ -75,6 +77,7 @@ class Transformer:
         weight = self.position_weight
         gap = weight.new_zeros(weight.shape[-1] // 2, weight.shape[0])
         joined = torch.cat([gap, *(part for x in sequences for part in (x.to(weight.dtype), gap))])
+        joined = functional.pad(joined, (0, 0, 0, -len(joined) % ROUNDING[joined.device.type]))
         image = joined[None, None].permute(0, 3, 1, 2)  # (1, dim, 1, frames), channels last
         with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):  # or float32 would keep 10 bits
             convolved = functional.conv2d(image, weight, self.position_bias, groups=self.groups)[0, :, 0].T
