@@ -185,15 +185,13 @@ def test_several_targets_make_one_scorer_and_groups_get_their_errors(rated):
 
 
 def test_intervals_widen_where_the_errors_do():
-    random = np.random.default_rng(0)
-    prediction = 10 - random.exponential(2, 20_000).clip(0, 9)
-    target = prediction + random.normal(size=len(prediction)) * (11 - prediction) / 5
-    rows = pd.DataFrame(
-        {"speaker": np.arange(4000) // 20, "target": target[:4000], "prediction": prediction[:4000]}
-    )
-    low, high = Calibration.fit(rows).bounds(prediction)
-    covered = pd.Series((low <= target) & (target <= high))[4000:]
-    assert 0.88 < covered.mean() < 0.92 and covered.groupby(prediction[4000:] // 2).mean().min() > 0.85
+    random, count = np.random.default_rng(0), 40_000
+    prediction = 10 - random.exponential(2, count).clip(0, 9)
+    target = prediction + random.normal(size=count) * (11 - prediction) / 5
+    rows = pd.DataFrame({"speaker": np.arange(count) // 20, "target": target, "prediction": prediction})
+    seen, unseen = rows[: count // 2], rows[count // 2 :]
+    covered = unseen["target"].between(*Calibration.fit(seen).bounds(unseen["prediction"].to_numpy()))
+    assert covered.groupby(unseen["prediction"] // 2).mean().between(0.87, 0.93).all()
 
 
 @pytest.mark.parametrize(
