@@ -14,10 +14,7 @@ from orfkit.pipeline.cli import options
 
 
 def _call(name: str, given: dict[str, Any]) -> None:
-    # Importing torch and transformers makes millions of lasting objects, which are not worth searching for
-    # garbage, either as they come or at the end.
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
+    atexit.register(gc.freeze)  # or the exit spends half a second searching torch's objects for garbage
     log = logging.getLogger("orfkit")
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.setLevel(logging.INFO)
