@@ -6,6 +6,8 @@ import pandas as pd
 from orfkit.cache import FeatureCache
 
 SENTENCE = 22  # phones. A longer reading's totals are scaled down to this much of it.
+WORD = 3  # phones
+UNREAD = {"percent_correct": 0, "percent_miscue": 100, "word_confidence_mean": 0, "letter_match": 0}
 MARGINS = 0.5  # seconds of quiet that trimming keeps
 RATES = (
     "words_per_minute syllables_per_second phones_per_second articulation_rate pauses_per_word pause_share "
@@ -23,6 +25,13 @@ TEXT_TOTALS = "misread omitted self_corrections repetitions insertions break_fal
 def cues(cache: FeatureCache) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Those that need no text, and those of a reading of a text, whose `phones` is NaN where there is none."""
     measures, times = cache.measures.fillna({"pause_mean": 0}), cache.times
+    # Where no word of the text was made out, the usual values would flatter her. She has misread a sentence.
+    words = measures["not_reached"].clip(upper=SENTENCE / WORD).where(measures["words_attempted"] == 0)
+    measures = measures.assign(
+        **{name: measures[name].fillna(0 * words + value) for name, value in UNREAD.items()}
+    )
+    measures = measures.assign(misread=words.fillna(measures["misread"]))
+    measures["passage_phones"] = measures["passage_phones"].fillna(WORD * words)
     seconds = (times["end"] - times["start"] - MARGINS).clip(lower=0.1)
 
     def table(rates: list[str], counts: list[str], phones: "pd.Series[float]") -> pd.DataFrame:

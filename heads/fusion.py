@@ -23,7 +23,7 @@ DEPTHS = 3  # early, middle and late layers are mixed apart
 PENALTIES = (2.2, 0.4, 12.0)
 CLEARLY = 0.95  # of the first penalty's squared error, for another to replace it; a near tie is noise
 WAVES = 384  # random cosines and as many sines, which stand in for a Gaussian kernel on the measures
-WAVE_NUMBER, LINEAR_SHARE, WAVE_SHARE = 0.7, 0.5, 1.5  # shares of variance, beside the layers' 1
+WAVE_NUMBER, LINEAR_SHARE, WAVE_SHARE = 0.7, 0.3, 1.5  # shares of variance, beside the layers' 1
 MAX_STRETCH = 1.5
 CLIP = 4  # SDs
 MODES = ("heard", "text")  # a reading without a text has a model of its own
@@ -100,7 +100,7 @@ class Fusion(Head):
         guesses = torch.stack([held_out(beta) for beta in tried.split(len(trains))])
         errors = (guesses - self._tensor(y)).square() @ rows[main]
         best = int(errors.argmin()) if errors.min() < CLEARLY * errors[0] else 0
-        emphasis = 0.1 + 2.2 * torch.sigmoid((guesses[best] - 0.4) / 0.35)  # from 0.1 to 2.3, about 1 overall
+        emphasis = 0.03 + 2.2 * torch.sigmoid((guesses[best] - 0.4) / 0.35)  # about 1 on average
         final = [rows[mode] * weight for mode in range(main + 1) for weight in (1, emphasis)]
         modes = [main] * len(trains) + [number // 2 for number in range(len(final))]
         beta = solve(
@@ -175,4 +175,4 @@ class Fusion(Head):
 
 def _join(general: Tensor, special: Tensor) -> Floats:
     """Both are in SDs of the ratings."""
-    return general.lerp(special, torch.sigmoid((general + 0.4) / 0.4)).cpu().numpy()
+    return general.lerp(special, torch.sigmoid((general + 0.9) / 0.4)).cpu().numpy()

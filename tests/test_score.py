@@ -13,6 +13,7 @@ from orfkit import pipeline
 from orfkit.cache import FeatureCache, OrfkitError
 from orfkit.heads import Scorer
 from orfkit.heads.calibration import Calibration
+from orfkit.heads.cues import cues
 from orfkit.pipeline import audio
 from orfkit.pipeline.corpus import SAMPLE
 from orfkit.pipeline.reading.script import reading_version
@@ -224,3 +225,10 @@ def test_a_bad_passage_file_is_named(name, content, message):
     Path(name).write_text(content)
     with pytest.raises(OrfkitError, match=f"{name}.*{message}"):
         read_passages(Path(name))
+
+
+def test_a_reader_whose_words_are_all_lost_is_not_taken_for_an_average_one(scored):
+    cache = FeatureCache(scored[0] / "cache")
+    assert cache.measures["words_attempted"]["hiss"] == 0
+    unread = cues(cache)[1].loc["hiss"]
+    assert unread["percent_correct"] == 0 and unread["misread"] > 5 and np.isfinite(unread["log_pace"])
