@@ -130,7 +130,7 @@ def _with_defaults(corpus: Corpus, defaults: dict[str, object]) -> Corpus:
 
 
 def _request(scorer: Scorer, model: PathLike | None, existing: bool) -> Request:
-    """The scorer's own model and settings, and no more work than its head reads."""
+    """The scorer's own model and settings, and no more work than its head reads. A cache keeps its precision."""
     checkpoint, head, settings = (
         find_checkpoint(os.fspath(model or scorer.model.name)),
         scorer.head,
@@ -144,7 +144,7 @@ def _request(scorer: Scorer, model: PathLike | None, existing: bool) -> Request:
     return Request(
         checkpoint,
         find_checkpoint(scorer.aligner) if scorer.aligner else None,
-        settings.precision,
+        None if existing else settings.precision,
         settings.trim,
         egemaps=settings.egemaps or (None if existing else False),
         frames=list(layer_weights(scorer.options.layer, scorer.model.layers))

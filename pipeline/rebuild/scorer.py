@@ -25,6 +25,7 @@ from orfkit.pipeline.scoring import BUNDLED
 from orfkit.pipeline.trim import reading_span
 
 WHOM = "125 Mandarin-speaking learners, 58 of them children, reading single sentences (speechocean762)"
+PRECISION = "exact"  # bfloat16 tips the odd word the other way, and a score must not depend on the processor
 TARGETS = ("fluency", "prosodic")
 PASSAGE_SENTENCES = (3, 5, 7, 10, 7)  # of the readers' passages, in turn
 JOINED = "joined"  # starts their ids
@@ -58,10 +59,10 @@ def with_passages(corpus: Path, work: Path) -> Path:
 
 def train(corpus: Path, work: Path) -> Run:
     manifest, cache = with_passages(corpus, work), work / "cache"
-    egemaps = None if (cache / INDEX_NAME).exists() else False  # the head never reads them
-    with filling(
-        cache, Request(find_checkpoint(BASE_MODEL), egemaps=egemaps, frames="none", word_vectors=False)
-    ) as filler:
+    request = Request(find_checkpoint(BASE_MODEL), frames="none", word_vectors=False)
+    if not (cache / INDEX_NAME).exists():
+        request = replace(request, precision=PRECISION, egemaps=False)
+    with filling(cache, request) as filler:
         filler.fill(read_corpus(manifest))
     return pipeline.train(cache=cache, head="fusion", target=TARGETS, out=work / "run")
 
@@ -85,7 +86,8 @@ def main(corpus: Path, work: Path) -> None:
         calibration = Calibration.fit(sentences(run, name))
         targets[name] = replace(target, calibration=replace(calibration, scale=[0, 10]))
     BUNDLED.mkdir(exist_ok=True)
-    replace(run.scorer, targets=targets, trained_on=WHOM).save(BUNDLED)
+    settings = replace(run.scorer.settings, precision=PRECISION)
+    replace(run.scorer, targets=targets, settings=settings, trained_on=WHOM).save(BUNDLED)
     click.echo(f"Wrote {BUNDLED}")
 
 
