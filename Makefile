@@ -25,13 +25,13 @@ caches = $(if $(shell test -d $(call quote,$(value CACHE)) && echo one),$(call o
 .PHONY: help setup demo extract export train score sweep probe info erase test lint bench bench-gpu
 
 help:
-	@echo 'make demo                    every stage on the bundled sample'
-	@echo 'make score DATA=FOLDER TEXT=FILE   WCPM, scores and a report, with no training'
-	@echo 'make extract DATA=FILE       audio to cache: a manifest, a folder or one recording'
-	@echo 'make export                  WCPM, miscues, word times and TextGrids'
-	@echo 'make train LAYER=17          train a head, and test it on unseen speakers'
-	@echo 'make sweep | probe | info    compare layers; see what they encode; see what is cached'
-	@echo 'make erase SPEAKER=NAME      take a child out of the cache'
+	@echo 'make demo                        every stage on the bundled sample'
+	@echo 'make score DATA=DIR TEXT=FILE    WCPM, scores and a report, with no training'
+	@echo 'make extract DATA=FILE           audio to cache: a manifest, a folder or one recording'
+	@echo 'make export                      WCPM, miscues, word times and TextGrids'
+	@echo 'make train LAYER=17              train a head, and test it on unseen speakers'
+	@echo 'make sweep | probe | info        compare layers; see what they encode; see what is cached'
+	@echo 'make erase SPEAKER=NAME          take a child out of the cache'
 	@echo 'make test | lint | bench | bench-gpu'
 
 setup: $(READY) $(VIEW)
