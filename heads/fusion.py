@@ -52,6 +52,7 @@ class Fusion(Head):
 
     accepts: ClassVar[frozenset[str]] = frozenset({"loss"})
     ordinal_losses: ClassVar[tuple[str, ...]] = ("squared",)
+    mixes: ClassVar[tuple[str, ...]] = ("mean", "gaussian")
     reads_words: ClassVar[bool] = True
 
     def __init__(self, options: Options, device: str = "cpu") -> None:

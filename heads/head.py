@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from orfkit.cache import FeatureCache
 from orfkit.cache.records import Floats
 from orfkit.heads.devices import choose_device
+from orfkit.heads.layers import MIXES
 from orfkit.heads.study import Labels
 
 if TYPE_CHECKING:
@@ -51,6 +52,7 @@ class Head(ABC):
         "cce",
         "qwk",
     )  # if it accepts a loss; the first is the default
+    mixes: ClassVar[tuple[str, ...]] = MIXES
     reads_layers: bool = True
     reads_frames: bool = False
     reads_egemaps: bool = False

@@ -136,6 +136,10 @@ def test_a_sweep_covers_every_layer_and_recommends_by_validation(rated):
     assert (result.path / "sweep.png").exists()
 
 
+def test_the_fusion_head_is_swept_over_the_mixes_that_it_takes(rated):
+    assert pipeline.sweep(head="fusion").table["layer"].tolist() == [1, 2, "mean", "gaussian"]
+
+
 def test_a_sweep_of_several_caches_compares_their_models(rated, checkpoints, sample_cache):
     pipeline.extract(rated, cache="other", model=checkpoints["no-ctc"], frames="none")
     table = pipeline.sweep(cache=["work/cache", "other"]).table

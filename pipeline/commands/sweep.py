@@ -99,7 +99,7 @@ def sweep(
     first, several = experiments[0], len(experiments) > 1
     _check_comparable(experiments)
     asked = str(layer).split(",") if isinstance(layer, int | str) else layer
-    every = MIXES[:2] if several else [*range(1, first.cache.model.layers + 1), *MIXES]
+    every = MIXES[:2] if several else [*range(1, first.cache.model.layers + 1), *HEADS[head].mixes]
     designs = [
         (experiment, replace(common, layer=parse_layer(choice, experiment.cache)))
         for experiment in experiments
