@@ -1,6 +1,5 @@
 """From a text file or a workbook to a header and rows of text."""
 
-import _csv
 import csv
 import io
 import re
@@ -90,7 +89,7 @@ def _from_text(path: Path, naming: Collection[str]) -> Sheet | None:
     return None
 
 
-def _reader(text: str, delimiter: str, strict: bool = False) -> "_csv.Reader":
+def _reader(text: str, delimiter: str, strict: bool = False) -> Any:
     return csv.reader(
         io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=strict
     )
