@@ -1,6 +1,6 @@
 """Dividing speakers into folds."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -35,6 +35,15 @@ def speaker_folds(speakers: NDArray[Any], scores: Floats, count: int = FOLDS) ->
 def person(speaker: str) -> str:
     """ "Anna B" and "anna  b" are one child."""
     return " ".join(speaker.casefold().split())
+
+
+def same_bytes(
+    ids: Iterable[str], keys: Mapping[str, str], speakers: Mapping[str, str]
+) -> list[tuple[str, str]]:
+    """Pairs of ids that are one audio under two speakers."""
+    first: dict[str, str] = {}
+    pairs = ((first.setdefault(keys[id], id), id) for id in ids if speakers.get(id))
+    return [(a, b) for a, b in pairs if a != b and person(speakers[a]) != person(speakers[b])]
 
 
 def check_division(table: Mapping[str, Sequence[str]], source: object) -> None:

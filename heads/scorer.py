@@ -58,6 +58,10 @@ class Scorer:
         """Any one of them, to ask what they read."""
         return next(iter(self.targets.values())).heads[0]
 
+    @property
+    def needs_text(self) -> bool:
+        return self.with_text and self.head.needs_text
+
     def predict(self, cache: FeatureCache) -> pd.DataFrame:
         """By id, each target's score on the raters' scale, and its 90% interval as `T_low` and `T_high`."""
         if cache.model.fingerprint != self.model.fingerprint or cache.settings.trim != self.settings.trim:
@@ -81,7 +85,7 @@ class Scorer:
             raise OrfkitError(
                 f"{cache.path}: not made with this scorer's --aligner. Extract with the same one."
             )
-        if self.with_text and self.head.needs_text and not any(cache.index.table.get("text", ())):
+        if self.needs_text and not any(cache.index.table.get("text", ())):
             raise OrfkitError(
                 f"{cache.path}: has no `text`, which this scorer learned with. Add it, and extract."
             )

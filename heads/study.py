@@ -1,7 +1,7 @@
 """The rated recordings of a cache, and how they divide into training and test data."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from orfkit.cache import FeatureCache, OrfkitError
 from orfkit.cache.records import Floats, Ints
-from orfkit.heads.folds import FOLDS, TEST, check_division, person, speaker_folds
+from orfkit.heads.folds import FOLDS, TEST, check_division, person, same_bytes, speaker_folds
 from orfkit.heads.levels import Levels
 from orfkit.heads.passages import identify_passages, passage_folds
 from orfkit.heads.raters import RaterScale
@@ -82,7 +82,7 @@ class Study:
             name: np.array(table[name])[lines] for name in ("id", "speaker", "split", "fold") if name in table
         }
         speakers = _speakers(columns, source)
-        _check_copies(columns["id"], speakers, [cache.index.keys[id] for id in columns["id"]], source)
+        _check_copies(dict(zip(columns["id"], speakers, strict=True)), cache.index.keys, source)
         folds = _folds(columns, speakers, np.nanmean(ratings.values, axis=1), source)
         names, texts = (
             [table[name][i] if name in table else "" for i in lines] for name in ("passage", "text")
@@ -150,14 +150,13 @@ def _speakers(columns: dict[str, NDArray[Any]], source: str) -> NDArray[Any]:
     return np.array([spelling.setdefault(person(s), s) for s in columns["speaker"]])
 
 
-def _check_copies(ids: NDArray[Any], speakers: NDArray[Any], keys: Sequence[str], source: str) -> None:
-    first: dict[str, int] = {}
-    for i, key in enumerate(keys):
-        if speakers[j := first.setdefault(key, i)] != speakers[i]:
-            raise OrfkitError(
-                f"{source}: '{ids[j]}' and '{ids[i]}' are the same audio under two speakers ({speakers[j]}, "
-                f"{speakers[i]}), which would leak across folds. Correct or remove one row."
-            )
+def _check_copies(speakers: Mapping[str, str], keys: Mapping[str, str], source: str) -> None:
+    if pairs := same_bytes(speakers, keys, speakers):
+        a, b = pairs[0]
+        raise OrfkitError(
+            f"{source}: '{a}' and '{b}' are the same audio under two speakers ({speakers[a]}, {speakers[b]}), "
+            "which would leak across folds. Correct or remove one row."
+        )
 
 
 def _folds(

@@ -8,10 +8,10 @@ from orfkit.cache import OrfkitError
 from orfkit.cache.index import Index
 from orfkit.cache.records import FRAMES
 from orfkit.cache.shards import intact, suspect
+from orfkit.heads.folds import same_bytes
 from orfkit.pipeline.commands import DEFAULT_CACHE, PathLike
 from orfkit.pipeline.corpus import SAMPLE
 from orfkit.pipeline.corpus.groups import group_rows
-from orfkit.pipeline.corpus.twins import same_bytes
 from orfkit.pipeline.wording import aligned, counted, duration, size
 
 NAMED = 5  # of the recordings with one problem; `export` lists them all

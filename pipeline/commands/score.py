@@ -83,7 +83,7 @@ def score(
         group_rows(corpus.table, by, corpus.source, [])  # a wrong name is refused before the work
     run = BUNDLED if scorer is None else Path(scorer).expanduser().resolve()
     loaded = Scorer.load(run)
-    if loaded.with_text and loaded.head.needs_text and not (passages or any(corpus.column("text"))):
+    if loaded.needs_text and not (passages or any(corpus.column("text"))):
         raise OrfkitError(f"{run}: this scorer learned with texts. Give --text, or a manifest with `text`.")
     stamps = {
         id: _stamp(corpus.path(file))

@@ -1,4 +1,4 @@
-"""One recording listed under two speakers, which would leak across folds."""
+"""One recording saved as two files under two speakers, which would leak across folds."""
 
 import numpy as np
 
@@ -9,12 +9,6 @@ DIRECTIONS = 12  # few enough for a tree to search
 SLACK = 10  # steps of 10 ms by which a codec may move or lengthen the sound
 ALIKE = 0.99  # correlation of loudness; two readings of one sentence stay well below it
 CHECKED = 200  # of the nearest pairs
-
-
-def same_bytes(ids: list[str], keys: dict[str, str], speakers: dict[str, str]) -> list[tuple[str, str]]:
-    first: dict[str, str] = {}
-    pairs = ((first.setdefault(keys[id], id), id) for id in ids if speakers.get(id))
-    return [(a, b) for a, b in pairs if a != b and person(speakers[a]) != person(speakers[b])]
 
 
 def same_sound(cache: FeatureCache) -> list[tuple[str, str]]:

@@ -29,7 +29,7 @@ def score_table(corpus: Corpus, cache: FeatureCache, scorer: Scorer) -> pd.DataF
     ids, texts = corpus.table["id"], dict(zip(corpus.table["id"], corpus.column("text"), strict=True))
     findings = {id: Finding(cause, counted=False) for id, cause in cache.index.skipped.items()}
     for id in cache.ids:
-        lacks_text = scorer.with_text and scorer.head.needs_text and not texts[id]
+        lacks_text = scorer.needs_text and not texts[id]
         findings[id] = Finding(NO_TEXT) if lacks_text else screen(cache, id)
     names = [score_column(target) + end for target in scorer.targets for end in ("", "_low", "_high")]
     predicted = scorer.predict(cache).to_numpy() if cache.ids else None
