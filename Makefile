@@ -9,7 +9,7 @@ VIEW := $(addprefix build/view/orfkit/,$(FOLDERS))
 RATED := TARGET RATINGS SEED OUT
 TRAINING := HEAD LAYER FRAME_STACK POOLING INPUT LOSS LEVELS HOLD_OUT DEVICE JOBS $(RATED)
 EXTRACTION := MODEL ALIGNER PRECISION FRAMES AUGMENT DEVICE JOBS SCHEDULER
-SCORING := TEXT SCORER BY GRADE SEASON MODEL DEVICE JOBS OUT
+SCORING := TEXT SCORER SECONDS BY GRADE SEASON MODEL DEVICE JOBS OUT
 
 # A value reaches the command as one word of text: neither make nor the shell expands it.
 unexport DATA CACHE SPEAKER ID FILE FEATURES $(SCORING) $(TRAINING) $(EXTRACTION)
@@ -53,7 +53,7 @@ extract: setup
 	@$(BIN)/orfkit extract $(call options,CACHE $(EXTRACTION)) $(call switches,NO_TRIM NO_EGEMAPS) $(data)
 
 export: setup
-	@$(BIN)/orfkit export $(call options,CACHE OUT)
+	@$(BIN)/orfkit export $(call options,CACHE SECONDS OUT)
 
 train: setup
 	@$(BIN)/orfkit train $(call options,CACHE BY $(TRAINING))

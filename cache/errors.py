@@ -5,6 +5,10 @@ class OrfkitError(Exception):
     """A problem that the user can put right. The message names the file, the cause and the remedy."""
 
 
+class DamagedIndex(OrfkitError):
+    """A cache's index.json cannot be read."""
+
+
 class RowError(OrfkitError):
     """A fault in one row of a table. Whoever knows that row's number can add it."""
 

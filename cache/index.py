@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from orfkit.cache.errors import OrfkitError
+from orfkit.cache.errors import DamagedIndex, OrfkitError
 from orfkit.cache.files import publish, temporary_file
 from orfkit.cache.records import COPIES, FEATURES, FORMAT_VERSION, FRAMES, READINGS, Model, Settings
 
@@ -53,6 +53,8 @@ class Index:
     settings: Settings
     frames: list[int]  # the layers whose frames `extract` was last asked to store
     aligner: str = ""  # the name of `settings.aligner`
+    aligner_weights: str = ""  # its `Model.weights`
+    vocabulary: list[str] = field(default_factory=list)  # the CTC tokens, if the shards may lack their names
     copies: int = 0  # augmented copies of each recording that training uses
     source: str = ""  # the manifest, folder or audio file last extracted
     table: dict[str, list[str]] = field(default_factory=dict)  # its columns, as text
@@ -70,6 +72,11 @@ class Index:
         default_factory=dict
     )  # set aside until all they held is recomputed
     erased: list[str] = field(default_factory=list)  # audio keys, and checksums of their files' places
+
+    @property
+    def reading_recipe(self) -> str:
+        """What a reading depends on, besides its audio and its text."""
+        return self.reading_version + "".join(self.vocabulary)
 
     def locate(self) -> dict[str, tuple[str, int]]:
         """Audio key → the shard and row of its features."""
@@ -150,7 +157,7 @@ class Index:
                 content[kind] = {name: ShardEntry(*row) for name, row in content[kind].items()}
             return cls(**content)
         except (ValueError, KeyError, TypeError, AttributeError) as error:
-            raise OrfkitError(
+            raise DamagedIndex(
                 f"{path}: damaged, or not an orfkit index ({error}). Move it away and run `orfkit extract` "
                 "with the same DATA and options: the index is rebuilt from the shards."
             ) from error

@@ -87,7 +87,7 @@ class FeatureCache:
                 f"{self.path}: holds no contour '{name}', only {', '.join(names)}. `log_probs` needs a "
                 "checkpoint with a CTC head, and `egemaps` a cache made without --no-egemaps."
             )
-        return shard.contour(name, row)
+        return shard.contour(name, row, self.index.vocabulary if name == "log_probs" else ())
 
     def descriptors(self, id: str, copy: int = 0) -> Contour:
         """The eGeMAPS descriptors of an augmented copy, from 1, or of the original if there is no such copy."""
@@ -98,6 +98,14 @@ class FeatureCache:
     def times(self) -> "pd.DataFrame":
         """In seconds of the original file: its `duration`, the `start` and `end` kept, and the frame grid."""
         return self._named("times", self._find)
+
+    def recording_end(self, id: str) -> float:
+        """Where the recording ends, in seconds of its file. For a segment, that is later than its duration."""
+        return self._segment_starts.get(self.index.keys[id], 0) + float(self.times["duration"][id])
+
+    @cached_property
+    def _segment_starts(self) -> dict[str, float]:
+        return {file.key: file.start for file in self.index.files}
 
     @cached_property
     def functionals(self) -> "pd.DataFrame":
@@ -139,6 +147,11 @@ class FeatureCache:
         return self._shard(name).word_vectors(layer, row)
 
     def check_layer(self, layer: int) -> int:
+        if not isinstance(layer, int | np.integer):
+            raise OrfkitError(
+                f"layer={layer!r}: give a layer's number, from 0 to {self.model.layers}. For the mean or gaussian "
+                "mix of all layers, call `orfkit.heads.pooled_mix(cache, name)`."
+            )
         if 0 <= layer <= self.model.layers:
             return layer
         message = (

@@ -16,16 +16,25 @@ FEATURES, FRAMES, READINGS, COPIES = KINDS = ("features", "frames", "readings", 
 SAMPLE_RATE = 16_000  # Hz
 
 
+def same_weights(one: tuple[str, str], other: tuple[str, str]) -> bool:
+    """Compare two checkpoints, each given as its `Model.fingerprint` and its `Model.weights`."""
+    return one[0] == other[0] or (one[1] != "" and one[1] == other[1])
+
+
 @dataclass(frozen=True)
 class Model:
-    """A wav2vec2 checkpoint. Two are the same if their fingerprints are, whatever their names."""
+    """An encoder's checkpoint. `has_weights_of` tells whether two are the same, whatever their names."""
 
     name: str
-    fingerprint: str
+    fingerprint: str  # A checksum of its weight files and architecture.
     layers: int
     dim: int
     front_end_norm: str  # "group" or "layer"
     pre_norm: bool
+    weights: str = ""  # A checksum of the tensors themselves, in whichever format. It may be unknown.
+
+    def has_weights_of(self, other: "Model") -> bool:
+        return same_weights((self.fingerprint, self.weights), (other.fingerprint, other.weights))
 
     def __str__(self) -> str:
         blocks = "pre-norm" if self.pre_norm else "post-norm"

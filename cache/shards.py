@@ -231,11 +231,12 @@ class Shard:
             self._file.visititems(items.__setitem__)
             return {name: list(item.attrs) for name, item in items.items() if isinstance(item, h5py.Dataset)}
 
-    def contour(self, name: str, row: int) -> Contour:
+    def contour(self, name: str, row: int, columns: Sequence[str] = ()) -> Contour:
+        """`columns`, if given, replace the stored names of the contour's columns."""
         group = f"contours/{name}"
         return Contour(
             values=self._ragged(f"{group}/values", f"{group}/offsets", row),
-            names=tuple(self.attribute(f"{group}/values", "names")),
+            names=tuple(columns or self.attribute(f"{group}/values", "names")),
             start=float(self.read(f"{group}/start", row)),
             shift=self.attribute(f"{group}/values", "shift"),
         )

@@ -96,6 +96,18 @@ class CacheWriter(ShardBuffer):
         if index.erased:
             self._purge()
 
+    def has_unnamed_tokens(self) -> bool:
+        """Whether log-probabilities were stored while the model's vocab.json was missing."""
+        unread = set(map(audio_key, self.index.problems))
+        for name, entry in self.index.shards.items():
+            if name.startswith(FEATURES) and not unread.isdisjoint(entry.keys):
+                shard = shards.Shard(self.folder / name)
+                if "log_probs" not in shard.members("contours"):
+                    return False
+                if shard.attribute("contours/log_probs/values", "names")[0] == "<0>":
+                    return True
+        return False
+
     def discard_repaired(self) -> None:
         """Delete each damaged shard that holds nothing which is not also in a whole one."""
         index = self.index

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from orfkit.heads.evaluation import Evaluation, evaluate
+    from orfkit.heads.layers import pooled_mix
     from orfkit.heads.scorer import Scorer
 else:
 
@@ -12,7 +13,8 @@ else:
         # Imported on first use, so that checking a manifest's ratings does not wait for torch.
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"{__name__}.{'scorer' if name == 'Scorer' else 'evaluation'}"), name)
+        modules = {"Scorer": "scorer", "pooled_mix": "layers"}
+        return getattr(import_module(f"{__name__}.{modules.get(name, 'evaluation')}"), name)
 
 
-__all__ = ["Evaluation", "Scorer", "evaluate"]
+__all__ = ["Evaluation", "Scorer", "evaluate", "pooled_mix"]

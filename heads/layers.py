@@ -40,5 +40,15 @@ def mix(read: Callable[[int], Floats], layer: int | str, depth: int) -> Floats:
     return np.asarray(sum(weight * read(number) for number, weight in weights.items()), np.float32)[:, None]
 
 
+def pooled_mix(cache: FeatureCache, layer: int | str = "gaussian") -> Floats:
+    """Return (recordings, dim): the mean over time of one layer, or of the `mean` or `gaussian` mix of all."""
+    choice = parse_layer(layer, cache)
+    if choice == "learned":
+        raise OrfkitError(
+            "Learned layer weights exist only inside a trained head. Give mean, gaussian or a number."
+        )
+    return mix(cache.pooled, choice, cache.model.layers)[:, 0]
+
+
 def describe_layer(layer: int | str) -> str:
     return f"layer {layer}" if isinstance(layer, int) else f"{layer} layer weights"

@@ -1,6 +1,7 @@
 """Finding a target's columns in a table, and reading them as numbers."""
 
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -18,7 +19,7 @@ STRUCTURE = {"id", "file", "speaker", "text", "passage", "transcript", "words", 
 # Numbers that describe a recording. Any of them can still be asked for by name.
 DESCRIPTIVE = {
     *("age", "grade", "season", "year", "term", "date", "gender", "sex", "school", "class", "teacher"),
-    *("student", "group", "rater", "duration", "index", "row", "segment", "info"),
+    *("student", "group", "rater", "duration", "index", "row", "segment", "recording", "info"),
 }
 # `fluency_sd` is about the ratings, not one more rater.
 NOT_A_RATER = {"mean", "avg", "average", "median", "sd", "std", "min", "max", "n", "count", "id"}
@@ -37,12 +38,24 @@ QUANTITIES = {
     "fluency",
     "prosody",
 }
+# `fluency_fall` and `fluency_spring` are two occasions, and so two targets.
+OCCASION = re.compile(
+    r"(fall|winter|spring|pre|post|mid|pretest|posttest|retest|before|after|baseline|midline|endline|followup"
+    r"|start|end|initial|final|boy|moy|eoy|sept?|oct|nov|dec|feb|mar|apr|jun|jul|aug"
+    r"|january|february|march|july|september|october|november|december)\d*"
+    r"|(t|q|y|time|term|wave|round|week|wk|month|day|year|grade|semester|session|visit|test)\d+"
+    r"|(19|20)\d\d([-/]\d+)*"
+)
+NUMBERED_OCCASION = re.compile(
+    r".+_(time|term|wave|round|week|month|day|year|grade|semester|session|visit)_\d+"
+)
+NAME_OR_OCCASION = {"jan", "april", "may", "june", "august", "summer", "autumn"}
 # What `orfkit score` writes beside each target's T, T_low and T_high.
 COUNTED = (
     *("wcpm", "percent_correct", "words_correct", "words_attempted", "misread", "omitted"),
-    *("self_corrections", "repetitions", "insertions"),
+    *("self_corrections", "repetitions", "insertions", "seconds"),
 )
-REMARKS = ("norm_band", "listen", "problem")
+REMARKS = ("finished", "norm_band", "listen", "problem")
 SCALES_APART = 4  # how many times one rater's highest rating may be another's
 
 
@@ -71,7 +84,7 @@ def find_targets(table: Table) -> list[str]:
         if suffix in NOT_A_RATER or column.split("_")[0] in DESCRIPTIVE | STRUCTURE:
             continue
         siblings = [other for other in numeric if other.rpartition("_")[0] == stem]
-        is_rater = stem and suffix not in QUANTITIES and (len(siblings) > 1 or suffix.isdecimal())
+        is_rater = stem and _may_be_rater(column, table) and (len(siblings) > 1 or suffix.isdecimal())
         names[stem if is_rater else column] = None
     return list(names)
 
@@ -80,13 +93,26 @@ def rater_columns(table: Table, target: str) -> list[str]:
     return [
         name
         for name in table
-        if (
-            name == target
-            or (name.rpartition("_")[0] == target and name.rpartition("_")[2] not in NOT_A_RATER | QUANTITIES)
-        )
+        if (name == target or (name.rpartition("_")[0] == target and _may_be_rater(name, table)))
         and name not in STRUCTURE | scored_columns(table)
-        and any(NUMBER.fullmatch(cell.lower()) for cell in table[name])
+        and any(_as_number(cell) is not None for cell in table[name])
     ]
+
+
+def _may_be_rater(column: str, table: Table) -> bool:
+    """Whether the last part of a column's name may be a rater, rather than a statistic, quantity or occasion."""
+    stem, _, suffix = column.rpartition("_")
+    if (
+        suffix in NOT_A_RATER | QUANTITIES
+        or OCCASION.fullmatch(suffix)
+        or NUMBERED_OCCASION.fullmatch(column)
+    ):
+        return False
+    if suffix not in NAME_OR_OCCASION:
+        return True
+    # April is a rater beside Ben, but an occasion beside June or December.
+    others = [name.rpartition("_")[2] for name in table if name.rpartition("_")[0] == stem and name != column]
+    return not any(other in NAME_OR_OCCASION or OCCASION.fullmatch(other) for other in others)
 
 
 def read_ratings(table: Table, target: str | None, source: str) -> Ratings:
@@ -124,8 +150,8 @@ def read_numbers(table: Table, columns: Sequence[str], source: object) -> Floats
     values = np.full((len(table["id"]), len(columns)), np.nan)
     for j, column in enumerate(columns):
         for i, cell in enumerate(table[column]):
-            if NUMBER.fullmatch(cell.lower()):
-                values[i, j] = float(cell.replace(",", "."))
+            if (number := _as_number(cell)) is not None:
+                values[i, j] = number
             elif cell.lower() not in MISSING:
                 raise RowError(
                     source,
@@ -136,6 +162,12 @@ def read_numbers(table: Table, columns: Sequence[str], source: object) -> Floats
     return values
 
 
+def _as_number(cell: str) -> float | None:
+    """Read a number as it is typed, with a decimal comma, a true minus sign or full-width digits too."""
+    plain = unicodedata.normalize("NFKC", cell).lower().replace("−", "-").replace("–", "-")
+    return float(plain.replace(",", ".")) if NUMBER.fullmatch(plain) else None
+
+
 def _holds_numbers(cells: Sequence[str]) -> bool:
     filled = [cell.lower() for cell in cells if cell.lower() not in MISSING]
-    return bool(filled) and 2 * sum(bool(NUMBER.fullmatch(cell)) for cell in filled) >= len(filled)
+    return bool(filled) and 2 * sum(_as_number(cell) is not None for cell in filled) >= len(filled)

@@ -13,7 +13,7 @@ from safetensors.numpy import load_file, save
 
 from orfkit.cache import FeatureCache, Model, OrfkitError, Settings
 from orfkit.cache.files import checksum
-from orfkit.cache.records import Floats
+from orfkit.cache.records import Floats, same_weights
 from orfkit.heads.calibration import Calibration
 from orfkit.heads.head import Head, Options, State
 from orfkit.heads.registry import make_head
@@ -43,6 +43,7 @@ class Scorer:
     reading_version: str  # of the measures and word times that it learned from
     with_text: bool
     trained_on: str  # whom, in words for a report
+    aligner_weights: str = ""  # the aligner's `Model.weights`
 
     @classmethod
     def of(cls, targets: Mapping[str, Target], options: Options, cache: FeatureCache, whom: str) -> "Scorer":
@@ -50,7 +51,15 @@ class Scorer:
         settings = replace(cache.settings, egemaps=cache.settings.egemaps and head.reads_egemaps)
         with_text = any(index.table.get("text", ()))
         return cls(
-            targets, options, cache.model, settings, index.aligner, index.reading_version, with_text, whom
+            targets,
+            options,
+            cache.model,
+            settings,
+            index.aligner,
+            index.reading_version,
+            with_text,
+            whom,
+            index.aligner_weights,
         )
 
     @property
@@ -64,7 +73,7 @@ class Scorer:
 
     def predict(self, cache: FeatureCache) -> pd.DataFrame:
         """By id, each target's score on the raters' scale, and its 90% interval as `T_low` and `T_high`."""
-        if cache.model.fingerprint != self.model.fingerprint or cache.settings.trim != self.settings.trim:
+        if not cache.model.has_weights_of(self.model) or cache.settings.trim != self.settings.trim:
             raise OrfkitError(
                 f"{cache.path}: made with other weights or trimming than this scorer learned from. Extract "
                 f"into a new cache with --model {self.model.name}{'' if self.settings.trim else ' --no-trim'}."
@@ -81,7 +90,8 @@ class Scorer:
         return pd.DataFrame(columns, pd.Index(cache.ids, name="id"))
 
     def _check_readings(self, cache: FeatureCache) -> None:
-        if cache.settings.aligner != self.settings.aligner:
+        theirs = (cache.settings.aligner, cache.index.aligner_weights)
+        if not same_weights(theirs, (self.settings.aligner, self.aligner_weights)):
             raise OrfkitError(
                 f"{cache.path}: not made with this scorer's --aligner. Extract with the same one."
             )

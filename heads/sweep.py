@@ -21,3 +21,8 @@ def choose_in_each_fold(evaluations: Sequence[Evaluation]) -> Evaluation:
         evaluations[0].study,
         [max(folds, key=lambda f: f.val[evaluations[0].headline[0]]) for folds in by_fold],
     )
+
+
+def beats_chance(evaluation: Evaluation) -> bool:
+    """Whether the whole 95% interval of the headline metric is above 0. Below that, the best row is luck."""
+    return evaluation.intervals[evaluation.headline[0]][0] > 0

@@ -1,6 +1,6 @@
 """Pitch, intensity and band energies every 10 ms, and eGeMAPSv02."""
 
-from functools import cache
+import contextlib
 from pathlib import Path
 from typing import Any
 
@@ -49,26 +49,25 @@ def _bands(samples: Floats, start: float) -> Contour:
     return Contour(decibels.astype(np.float32), names, start + BAND_WINDOW / 2 / SAMPLE_RATE, SHIFT)
 
 
-@cache
-def _smile_setup() -> tuple[str, dict[str, object]]:
-    import opensmile  # only on demand: its licence is for research
-
-    root = Path(opensmile.__file__).parent / "core" / "config"
-    return str(root / "egemaps" / "v02" / "eGeMAPSv02.conf"), {
-        "source": root / "shared" / "standard_external_wave_input.conf.inc",
-        "sink": root / "shared" / "standard_external_data_output_multi.conf.inc",
-        "bufferModeRbConf": root / "shared" / "BufferModeRb.conf.inc",
-        "frameModeFunctionalsConf": root / "shared" / "FrameModeFunctionals.conf.inc",
-        "sampleRate": SAMPLE_RATE,
-    }
+SMILE_CONFIG = "egemaps/v02/eGeMAPSv02.conf"
+SMILE_OPTIONS = {
+    "source": "../../shared/standard_external_wave_input.conf.inc",
+    "sink": "../../shared/standard_external_data_output_multi.conf.inc",
+    "bufferModeRbConf": "../../shared/BufferModeRb.conf.inc",
+    "frameModeFunctionalsConf": "../../shared/FrameModeFunctionals.conf.inc",
+    "sampleRate": SAMPLE_RATE,
+}
 
 
 def egemaps(samples: Floats, start: float) -> tuple[Contour, dict[str, float]]:
     """Descriptors and functionals from one pass with two sinks, where `opensmile.Smile` makes two passes."""
+    import opensmile  # Only on demand, since its licence is for research.
     from opensmile.core.lib import OpenSMILE
 
     smile = OpenSMILE()
-    smile.initialize(*_smile_setup(), loglevel=0)
+    # openSMILE takes only ASCII paths, and may be installed under José/, so it is given relative ones.
+    with contextlib.chdir(Path(opensmile.__file__).parent / "core" / "config"):
+        smile.initialize(SMILE_CONFIG, SMILE_OPTIONS, loglevel=0)
     try:
         descriptor_names, descriptors = _listen(smile, "extsinklld")
         functional_names, functionals = _listen(smile, "extsinkfunc")

@@ -49,6 +49,18 @@ def _opened(path: Path) -> Iterator[InputContainer]:
                 raise UnusableAudio(CUT_OFF) from error
 
 
+def may_hold_sound(path: Path) -> bool:
+    """Whether a file of unknown kind should be taken for a recording, even a damaged one."""
+    try:
+        with _opened(path) as container:
+            return next(_frames(container), None) is not None
+    except UnusableAudio as error:
+        # Pictures in HEIC and WebP start as some audio formats do.
+        return str(error) == CUT_OFF and path.suffix.lower() not in (".heic", ".heif", ".avif", ".webp")
+    except OSError:
+        return True  # Its row will say why it cannot be read.
+
+
 def _stated_seconds(container: InputContainer) -> float:
     stream = container.streams.audio[0]
     return float((stream.duration or 0) * (stream.time_base or 0))

@@ -1,6 +1,7 @@
 """Writing a folder of results, whole or not at all."""
 
 import json
+import re
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -13,9 +14,11 @@ import pandas as pd
 from orfkit.cache import OrfkitError
 from orfkit.cache.files import checksum, digest, temporary_name
 from orfkit.pipeline.commands import RESULTS_LIST, PathLike
+from orfkit.pipeline.corpus.folders import is_hidden
 
 SETTINGS = "settings.json"
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+SIGNED_NUMBER = re.compile(r"[+-](\d+([.,]\d+)*\.?|[.,]\d+)([eE][+-]?\d+)?%?")
 
 
 class Results:
@@ -61,6 +64,10 @@ class Results:
             if final.exists():
                 final.rename(old)
             draft.rename(final)
+        except OSError as error:
+            if not error.filename or Path(error.filename).is_relative_to(draft):
+                error.filename = str(self.path)  # A failed write names nothing, or a draft that is gone.
+            raise
         finally:
             shutil.rmtree(draft, ignore_errors=True)
         for name in added:
@@ -71,7 +78,7 @@ class Results:
     def _earlier_files(self) -> list[str]:
         if Path.cwd().is_relative_to(self.path.resolve()):
             raise OrfkitError(f"{self.path}: you are working in this folder. Give --out a folder inside it.")
-        if not self.path.exists() or not any(self.path.iterdir()):
+        if not self.path.exists() or all(is_hidden(path.name) for path in self.path.iterdir()):
             return []
         try:
             earlier = json.loads((self.path / SETTINGS).read_bytes())
@@ -114,10 +121,12 @@ def write_json(path: Path, content: Mapping[str, Any]) -> None:
 
 
 def write_csv(path: Path, table: pd.DataFrame) -> None:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe. A number never does."""
 
     def inert(cell: Any) -> Any:
-        return f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) else cell
+        if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) and not SIGNED_NUMBER.fullmatch(cell):
+            return f"'{cell}"
+        return cell
 
     safe = table.copy()
     for column in table.select_dtypes(exclude=["number", "bool"]):

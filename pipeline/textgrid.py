@@ -1,5 +1,6 @@
 """Praat's TextGrids, read and written by Praat itself."""
 
+import errno
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -47,4 +48,7 @@ def write_textgrid(path: Path, duration: float, tiers: Mapping[str, Iterable[Tim
             if (end := max(end, edges[-1] + SHORTEST)) < duration - SHORTEST:
                 edges.append(end)
                 call(grid, "Insert boundary", tier, end)
-    grid.save_as_text_file(str(path))
+    try:
+        grid.save_as_text_file(str(path))
+    except parselmouth.PraatError as error:
+        raise OSError(errno.ENOSPC, "Praat could not write a TextGrid", str(path)) from error

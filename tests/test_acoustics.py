@@ -1,5 +1,11 @@
 """What the cache holds equals what openSMILE and Praat give by themselves."""
 
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import opensmile
 import parselmouth
@@ -57,3 +63,14 @@ def test_full_scale_does_not_wrap_round():
     square = np.sign(sine(200))
     levels = [acoustics.egemaps(square * gain, 0)[1]["alphaRatioV_sma3nz_amean"] for gain in (1, 0.999)]
     assert levels[0] == pytest.approx(levels[1], abs=0.01)
+
+
+def test_opensmile_runs_from_a_folder_with_an_accent_in_its_name(tmp_path):
+    shutil.copytree(Path(opensmile.__file__).parent, tmp_path / "José/opensmile")
+    code = (
+        "import numpy, opensmile; from orfkit.pipeline.acoustics import egemaps; "
+        "print(opensmile.__file__, len(egemaps(numpy.ones(8000, 'f'), 0)[1]))"
+    )
+    environment = os.environ | {"PYTHONPATH": str(tmp_path / "José")}
+    output = subprocess.check_output([sys.executable, "-c", code], text=True, env=environment)
+    assert "José" in output and output.split()[-1] == "88"

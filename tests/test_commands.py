@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from corpora import edit_rows, orfkit, read_rows, speech, write_rows, write_wav
@@ -12,6 +13,7 @@ from orfkit import pipeline
 from orfkit.cache import FeatureCache, OrfkitError
 from orfkit.heads import Scorer
 from orfkit.heads.metrics import metrics
+from orfkit.pipeline.results import write_csv
 
 
 def test_a_run_holds_what_the_contract_says(rated, tiny):
@@ -122,6 +124,38 @@ def test_a_name_like_a_formula_stays_text(rated):
     edit_rows(rated, lambda i, row: {"speaker": f"=SUM({row['speaker']})", r"$\bad{$": row["fluency_1"]})
     run = pipeline.train(target=r"$\bad{$")
     assert read_rows(run.path / "predictions.csv")[0]["speaker"] == "'=SUM(s00)"
+
+
+def test_a_number_is_never_written_as_a_formula():
+    cells = ["-1", "+2.5", "-1,5", "-1e-3", "-1+2", "-A1", "+SUM(1)"]
+    write_csv(Path("a.csv"), pd.DataFrame({"cell": cells}))
+    assert [row["cell"] for row in read_rows("a.csv")] == [*cells[:4], "'-1+2", "'-A1", "'+SUM(1)"]
+
+
+def test_out_may_hold_the_hidden_files_of_a_file_manager(rated):
+    Path("out").mkdir()
+    Path("out/.DS_Store").write_text("view")
+    pipeline.export(out="out")
+    assert Path("out/measures.csv").exists() and Path("out/.DS_Store").read_text() == "view"
+
+
+def test_a_sweep_at_chance_recommends_nothing(rated):
+    luck = np.random.default_rng(0).integers(10, size=48)
+    write_rows("luck.csv", [{"id": f"{i:04}", "luck": value} for i, value in enumerate(luck)])
+    for options in (
+        {"layer": "1,2,mean"},
+        {"head": "xvector", "pooling": "stats", "loss": "cce", "levels": "5"},
+    ):
+        result = pipeline.sweep(ratings="luck.csv", **options)
+        assert not result.table["recommended"].any() and "Nothing is recommended" in str(result)
+
+
+def test_groups_may_combine_columns_and_no_option_is_dropped(rated):
+    pipeline.extract(edit_rows(rated, lambda i, row: {"season": ["fall", "spring"][i % 2]}))
+    repeated = orfkit("info", "--by", "age", "--by", "season").stdout
+    assert repeated == orfkit("info", "--by", "age,season").stdout
+    assert "6, fall" in repeated and "8, spring" in repeated
+    assert "--target is given more than once" in orfkit("train", "--target", "a", "--target", "b").stderr
 
 
 def test_a_sweep_covers_every_layer_and_recommends_by_validation(rated):

@@ -117,6 +117,25 @@ def test_kaldi_segments_give_the_features_of_cut_files(tiny):
     assert pipeline.extract().extracted == 0 and len(pipeline.export().measures) == 3
 
 
+@pytest.mark.parametrize(
+    "ctm",
+    [
+        "u1 A 0.5 0.4 one\nu2 A 0.25 0.5 two\nu2 A 1.0 0.5 three\n",
+        "tape A 0.5 0.4 one\ntape A 3.25 0.5 two\ntape A 4.0 0.5 three\n",
+    ],
+    ids=["by utterance", "by recording"],
+)
+def test_a_ctm_lands_at_the_same_times_however_it_is_keyed(tiny, ctm):
+    write_wav("data/monday.wav", speech(0, 8))
+    files = {"wav.scp": "tape monday.wav", "segments": "u1 tape 0 3\nu2 tape 3 5", "all.ctm": ctm}
+    write({f"data/{name}": text for name, text in (files | {"utt2words": "u1 all.ctm\nu2 all.ctm"}).items()})
+    pipeline.extract("data", model=tiny, egemaps=False)
+    cache = FeatureCache()
+    assert cache.problems == {} and cache.recording_end("u2") == 5
+    assert cache.spoken("u1")[["said", "start"]].to_numpy().tolist() == [["one", 0.5]]
+    assert cache.spoken("u2")[["said", "start"]].to_numpy().tolist() == [["two", 3.25], ["three", 4]]
+
+
 def test_a_piped_entry_is_never_run():
     write({"data/wav.scp": "u1 touch ran |\n"})
     with pytest.raises(OrfkitError, match="'u1' is a command"):

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
-from corpora import assert_same_cache, orfkit, wait_until, write_corpus
+from corpora import ORFKIT, assert_same_cache, orfkit, speech, wait_until, write_corpus, write_wav
 
 from orfkit import pipeline
 from orfkit.cache import FeatureCache, OrfkitError
@@ -104,6 +104,56 @@ def test_a_full_disk_is_named_and_a_rerun_completes(calm, tiny):
     assert "work/cache/features" in result.stderr and "Make room on the disk" in result.stderr
     pipeline.extract(calm[0], model=tiny)
     assert_same_cache("work/cache", calm[1])
+
+
+@pytest.mark.parametrize("command", ["score", "export", "train", "probe"])
+def test_a_full_output_disk_is_named(rated, command):
+    arguments = [command, "--out", "results"]
+    if command == "score":
+        arguments += [write_wav("a.wav", speech(seconds=8)), "--scorer", pipeline.train().path]
+        assert orfkit(*arguments).returncode == 0  # Its cache is made while there is room.
+        shutil.rmtree("results")
+    result = orfkit(*arguments, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (12_000,) * 2))
+    assert result.returncode == 1 and "Traceback" not in result.stderr
+    assert "results: " in result.stderr and "Make room on the disk" in result.stderr
+    assert not Path("results").exists() and not list(Path().glob(".orfkit-*"))
+
+
+@pytest.mark.parametrize("delay", [0, 0.3, 0.8, 1.4, 2.2])
+def test_ctrl_c_at_start_up_stops_quietly(calm, tiny, delay):
+    command = [ORFKIT, "extract", calm[0], "--model", tiny]
+    process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True)
+    # Python itself takes a moment to start, and orfkit's handler is in place before it loads NumPy.
+    wait_until(lambda: any("numpy" in region.path for region in psutil.Process(process.pid).memory_maps()))
+    time.sleep(delay)
+    os.killpg(process.pid, signal.SIGINT)
+    assert "Traceback" not in process.communicate(timeout=60)[1] and process.returncode == 130
+
+
+def test_ctrl_c_inside_a_finaliser_is_not_lost():
+    code = """
+import signal, time
+from orfkit.pipeline.cli.interrupts import stopping_on_ctrl_c
+
+class Handle:
+    def __del__(self):
+        signal.raise_signal(signal.SIGINT)
+
+with stopping_on_ctrl_c():
+    Handle()
+    time.sleep(30)
+    print("went on")
+"""
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=20)
+    assert (result.returncode, result.stdout) == (130, "") and "Traceback" not in result.stderr
+
+
+def test_scores_own_cache_repairs_a_damaged_index(rated):
+    run, audio = pipeline.train(), write_wav("a.wav", speech())
+    before = pipeline.score(audio, scorer=run.path).table
+    (index,) = Path("work/score/caches").glob("*/index.json")
+    index.write_bytes(index.read_bytes()[:100])
+    assert pipeline.score(audio, scorer=run.path).table.equals(before)
 
 
 def flip(path, at):

@@ -12,8 +12,9 @@ from sklearn.linear_model import RidgeCV
 
 from orfkit import pipeline
 from orfkit.cache import FeatureCache, OrfkitError
-from orfkit.heads import Scorer, dense, evaluate, forest, vanilla
+from orfkit.heads import Scorer, dense, evaluate, forest, pooled_mix, vanilla
 from orfkit.heads.columns import Columns, pack_names
+from orfkit.heads.devices import choose_device
 from orfkit.heads.head import Options
 from orfkit.heads.registry import HEADS, choose_options, make_head
 from orfkit.heads.study import Study
@@ -118,6 +119,33 @@ def test_evaluate_runs_any_model_on_the_same_folds(rated):
     columns = ["id", "speaker", "fold", "target"]
     assert ridge.predictions[columns].equals(ours.predictions[columns])
     assert ridge.test["pearson"] > 0.5 and ours.test["pearson"] > 0.5
+
+
+def test_evaluate_aligns_a_table_by_id_or_refuses_it(rated):
+    cache = FeatureCache()
+    expected, shuffled = evaluate(RidgeCV(), cache.functionals, cache).test, cache.functionals.iloc[::-1]
+    for table in (shuffled, shuffled.reset_index(), cache.functionals.reset_index(drop=True)):
+        assert evaluate(RidgeCV(), table, cache).test == pytest.approx(expected, abs=1e-4)
+    with pytest.raises(OrfkitError, match="no row for '0000'"):
+        evaluate(RidgeCV(), cache.functionals.reset_index(drop=True).iloc[::-1], cache)
+
+
+def test_a_mix_is_no_layer_of_the_cache(rated):
+    cache = FeatureCache()
+    with pytest.raises(OrfkitError, match="pooled_mix"):
+        cache.pooled("gaussian")
+    np.testing.assert_allclose(pooled_mix(cache, "mean"), (cache.pooled(1) + cache.pooled(2)) / 2, atol=1e-6)
+
+
+def test_a_gpu_that_cannot_compute_is_passed_over_or_named(monkeypatch, caplog):
+    """torch is made to claim a card that it cannot use, as it does for one that it has no kernels for."""
+    if torch.cuda.is_available():
+        pytest.skip("this machine's GPU works")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    assert choose_device(None).type == "cpu" and "cannot compute on this GPU" in caplog.text
+    with pytest.raises(OrfkitError, match=r"--device cuda: .*Install a build.*--device cpu"):
+        choose_device("cuda")
 
 
 def test_no_model_is_asked_about_a_speaker_that_it_saw(rated):

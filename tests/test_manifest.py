@@ -3,13 +3,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from corpora import write_rows
+from corpora import encode, speech, write_rows
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from orfkit.cache import OrfkitError
 from orfkit.heads.ratings import find_targets, read_ratings
 from orfkit.pipeline.corpus import read_corpus
+from orfkit.pipeline.corpus.documents import read_text
 
 CLEAN = "file,speaker,fluency\na/0001.wav,Zoë,7.5\na/0002.wav,007,\n"
 SAVED = {
@@ -18,6 +19,9 @@ SAVED = {
     "Excel on Windows": CLEAN.replace("\n", "\r\n").replace("/", "\\").encode("cp1252"),
     "Unicode text": CLEAN.replace(",", "\t").encode("utf-16"),
     "decimal commas": CLEAN.replace(",", ";").replace("7.5", "7,5").encode(),
+    "from a chat": f"```csv\n{CLEAN}```\n".encode(),
+    "with a total": f"{CLEAN}Total,,7.5\n".encode(),
+    "full-width digits": CLEAN.replace("7.5", "\uff17\uff0e\uff15").encode(),
     "typed": b"Autumn, class 3\n\n File , SPEAKER,Fluency\na/0001.wav, Zoe\xcc\x88 ,7.5\n,,\na/0002.wav,007,NA",
 }
 
@@ -91,6 +95,51 @@ def test_different_scores_are_not_taken_for_raters():
     assert find_targets(table) == ["reading_rate", "reading_accuracy"]
     with pytest.raises(OrfkitError, match="not on one scale"):
         read_ratings({"id": ["a", "b"], "x_anna": ["90", "20"], "x_ben": ["4", "1"]}, "x", "m")
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=200)
+@given(
+    st.text(st.characters(codec="utf-8", exclude_characters="\0\ufeff"))
+    | st.text("Add ½¼°£é’ cup.", min_size=1)
+)
+def test_valid_utf8_is_never_misread(text):
+    Path("a.txt").write_bytes(text.encode())
+    assert read_text(Path("a.txt")) == text
+
+
+def test_a_folders_files_are_read_by_content_or_named(caplog):
+    Path("class").mkdir()
+    encode("class/no extension", speech(), "libmp3lame", format="mp3")
+    encode("class/memo.qta", speech(), "aac", format="mov")
+    encode("class/take.2", speech(), "flac", format="flac")
+    for name in ("notes.txt", "LICENSE", "Thumbs.db"):
+        Path("class", name).write_text("Ann was away on Monday. " * 50)
+    assert read_corpus("class").table["id"] == ["memo", "no extension", "take.2"]
+    assert "2 files with no sound: LICENSE, notes.txt" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("suffixes", "targets"),
+    [
+        ("fall spring", "fall spring"),
+        ("autumn summer", "autumn summer"),
+        ("pre post", "pre post"),
+        ("t1 t2", "t1 t2"),
+        ("2025 2026", "2025 2026"),
+        ("term_1 term_2", "term_1 term_2"),
+        ("april june", "april june"),
+        ("fall_1 fall_2 spring_1 spring_2", "fall spring"),
+    ],
+)
+def test_occasions_are_not_raters(suffixes, targets):
+    table = {"id": ["a"]} | {f"fluency_{suffix}": ["1"] for suffix in suffixes.split()}
+    assert find_targets(table) == [f"fluency_{target}" for target in targets.split()]
+    with pytest.raises(OrfkitError, match=f"--target one of: fluency_{targets.split()[0]}, "):
+        read_ratings(table, "fluency", "m")
+
+
+def test_a_rater_may_be_called_april():
+    assert find_targets({"id": ["a"], "fluency_april": ["1"], "fluency_ben": ["2"]}) == ["fluency"]
 
 
 def test_a_folder_gives_its_audio_and_passes_over_hidden_files():

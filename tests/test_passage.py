@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orfkit.pipeline.reading.lexicon import phone_count, sounds_the_same, syllable_count
-from orfkit.pipeline.reading.passage import parse_passage
-from orfkit.pipeline.reading.spellings import spoken_forms
+from orfkit.pipeline.reading.text.lexicon import phone_count, sounds_the_same, syllable_count
+from orfkit.pipeline.reading.text.passage import parse_passage
+from orfkit.pipeline.reading.text.spellings import spoken_forms
 
 
 @pytest.mark.parametrize(
@@ -38,6 +38,10 @@ from orfkit.pipeline.reading.spellings import spoken_forms
         ("1½", "one and a half"),
         ("VIII,", "the eighth"),
         ("U.S.A.", "you es ay"),
+        ("EM3985771", "ee em three nine eight five seven seven one"),
+        ("101", "one oh one"),
+        ("365", "three sixty five"),
+        ("B12", "bee twelve"),
     ],
 )
 def test_a_printed_word_may_be_said(printed, said):
@@ -85,7 +89,7 @@ def test_any_text_gives_words_that_can_be_spelt(text):
 def test_pictures_are_not_words_and_a_word_broken_across_lines_is_one():
     assert [word.forms for word in parse_passage("• An ele-\nphant 🐘 ran.").words] == [
         ("an",),
-        ("ele phant",),
+        ("elephant",),
         ("ran",),
     ]
 

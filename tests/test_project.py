@@ -34,9 +34,7 @@ def test_imports_only_point_down(folder):
 
 
 def test_help_and_info_import_nothing_heavy(rated):
-    code = (
-        "import sys, orfkit.pipeline.cli as c; c.main(['info'], standalone_mode=False); print(*sys.modules)"
-    )
+    code = "import sys, orfkit.pipeline.cli.app as c; c.app(['info'], standalone_mode=False); print(*sys.modules)"
     modules = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert "h5py" in modules and not modules & {"torch", "pandas", "matplotlib", *AUDIO_LIBRARIES}
 

@@ -165,3 +165,13 @@ def test_an_absurdly_long_text_is_refused(tiny, tmp_path):
     manifest = edit_rows(write_corpus(tmp_path), lambda i, row: {"text": "a " * 10_001})
     with pytest.raises(OrfkitError, match="`text` of '0000' has more than 10,000 words"):
         pipeline.extract(manifest, model=tiny)
+
+
+def test_texts_that_are_not_english_are_cached_and_trained_on_but_get_no_wcpm(rated):
+    pipeline.extract(edit_rows(rated, lambda i, row: {"text": "Nina hizo una cometa con un mapa viejo."}))
+    cache = FeatureCache()
+    assert len(cache.problems) == 48 and cache.measures["wcpm"].isna().all()
+    for head in ("vanilla", "fusion", "forest"):
+        assert pipeline.train(head=head).evaluation.test["pearson"] > 0.5
+    assert pipeline.probe().probing.table["p_c"].notna().any()
+    assert pipeline.export().measures["problem"].str.contains("not English").all()

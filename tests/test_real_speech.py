@@ -1,10 +1,12 @@
 """On real recordings, which are not in the repository. Each test is skipped unless its variable is set.
 
 ORFKIT_SPEECHOCEAN: a folder with speechocean762's training split as ratings.csv and words.csv.
-ORFKIT_AWKWARD: a folder with one recording saved many ways in same/, and unusable files in unusable/.
+ORFKIT_AWKWARD: a folder with one recording saved many ways in same/, unusable files in unusable/, examiners'
+sheets in sheets/, and staged readings in scenes/.
 """
 
 import os
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +15,7 @@ from corpora import read_rows, write_rows
 
 from orfkit import pipeline
 from orfkit.cache import FeatureCache
+from orfkit.pipeline.corpus import SAMPLE
 
 
 def folder(variable):
@@ -45,7 +48,9 @@ def test_shuffled_ratings_cannot_be_predicted(subset):
 
 
 def test_awkward_files_score_like_the_clean_one_or_are_named(subset, base_model):
-    skipped = pipeline.extract(folder("ORFKIT_AWKWARD"), model=base_model.folder).contents.skipped
+    for kind in ("same", "unusable"):
+        shutil.copytree(folder("ORFKIT_AWKWARD") / kind, Path("awkward", kind))
+    skipped = pipeline.extract("awkward", model=base_model.folder).contents.skipped
     causes = {"empty", "not audio", "cut off", "too short", "silent", "invalid samples"}
     assert {cause for cause in causes for text in skipped.values() if text.startswith(cause)} == causes
     cache = FeatureCache()
@@ -56,3 +61,23 @@ def test_awkward_files_score_like_the_clean_one_or_are_named(subset, base_model)
     np.testing.assert_allclose(cache.times["duration"], cache.times["duration"].iloc[clean], atol=0.1)
     np.testing.assert_allclose(pitch, pitch[clean], rtol=0.02)
     np.testing.assert_allclose(scores, scores[clean], atol=0.3)
+
+
+def test_the_examiners_sheets_score_as_the_plain_text_does(base_model):
+    (row,) = (row for row in read_rows(SAMPLE) if row["id"] == "reader10-kite")
+    sheets = [path.read_text(encoding="utf-8") for path in (folder("ORFKIT_AWKWARD") / "sheets").iterdir()]
+    rows = [
+        {"id": i, "file": SAMPLE.parent / row["file"], "text": t}
+        for i, t in enumerate([row["text"], *sheets])
+    ]
+    table = pipeline.score(write_rows("sheets.csv", rows)).table
+    assert len(table) > 6 and len(table.drop(columns=["id", "text"]).drop_duplicates()) == 1
+
+
+def test_the_clock_gives_what_a_person_would_for_a_stall_and_a_second_reading(base_model):
+    scenes = folder("ORFKIT_AWKWARD") / "scenes"
+    rows = [
+        row for row in read_rows(scenes / "scenes.csv") if row["file"].startswith(("stalls.", "reads-it"))
+    ]
+    table = pipeline.score(write_rows("m.csv", [row | {"file": scenes / row["file"]} for row in rows])).table
+    assert table["wcpm"].tolist() == [13, pytest.approx(157, abs=3)]

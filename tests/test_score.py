@@ -17,6 +17,7 @@ from orfkit.heads.cues import cues
 from orfkit.pipeline import audio
 from orfkit.pipeline.corpus import SAMPLE
 from orfkit.pipeline.reading.script import reading_version
+from orfkit.pipeline.report.pages import in_order_of_need
 from orfkit.pipeline.scoring import BUNDLED
 from orfkit.pipeline.scoring.norms import norm_band
 from orfkit.pipeline.scoring.passages import read_passages
@@ -91,7 +92,8 @@ def test_silence_noise_and_another_passage_get_a_problem_and_no_score(scored):
 
 def test_a_child_who_reads_very_little_keeps_her_wcpm_and_is_marked(scored):
     little = scored[1].loc["little"]
-    assert 1 <= little["wcpm"] <= 6 and little["listen"] == "read very little"
+    assert 1 <= little["wcpm"] <= 6 and little["listen"].startswith("read very little: stopped after word")
+    assert np.isnan(little["fluency"]) and little["problem"].startswith("read too little")
 
 
 def test_one_file_from_the_shell_scores_as_it_does_in_its_folder(scored):
@@ -216,10 +218,13 @@ def test_norm_bands(wcpm, grade, season, band):
     ("name", "content", "message"),
     [
         ("a.txt", " \n", "has no words"),
-        ("a.docx", "PK", "not plain text"),
+        ("a.docx", "PK", "cannot be read as .docx"),
+        ("a.pdf", "%PDF-1.4", "cannot be read as .pdf"),
+        ("a.odt", "PK", "Save each passage as"),
+        ("a.txt", "\0\1", "not text"),
         ("a.txt", "so " * 20_000, "10,000 words"),
     ],
-    ids=["empty", "document", "long"],
+    ids=["empty", "word", "pdf", "other", "binary", "long"],
 )
 def test_a_bad_passage_file_is_named(name, content, message):
     Path(name).write_text(content)
@@ -232,3 +237,36 @@ def test_a_reader_whose_words_are_all_lost_is_not_taken_for_an_average_one(score
     assert cache.measures["words_attempted"]["hiss"] == 0
     unread = cues(cache)[1].loc["hiss"]
     assert unread["percent_correct"] == 0 and unread["misread"] > 5 and np.isfinite(unread["log_pace"])
+
+
+def test_a_reader_who_stalls_is_timed_over_the_minute_and_gets_no_fluency_score(scored):
+    root, _ = scored
+    kite, words = audio.load(SAMPLE.parent / KITE["file"]), pd.read_csv(root / "out/words.csv")
+    end = words.query("id == 'kite'")["end"].iloc[12]
+    write_wav("class/stalls.wav", np.r_[kite[: int(end * RATE)], np.zeros(56 * RATE)])
+    write_wav("class/cut.wav", kite[: int(end * RATE)])
+    options = {"text": root / "passages/kite.txt", "grade": 2, "season": "winter"}
+    scores = pipeline.score("class", **options)
+    cut, stalls = scores.table.to_dict("records")
+    assert (stalls["wcpm"], stalls["seconds"], stalls["finished"]) == (stalls["words_correct"], 60, False)
+    assert stalls["norm_band"] == "below 10th" and np.isnan(stalls["fluency"])
+    assert stalls["listen"] == "stopped after word 13 of 31 (“it”)"
+    assert cut["wcpm"] > 60 and cut["norm_band"] == "" and cut["listen"].startswith("cut short")
+    assert "1</b> cut short" in (scores.path / "report.html").read_text(encoding="utf-8")
+
+    whole = pipeline.score("class", seconds="all", **options).table.iloc[1]
+    assert whole["wcpm"] > 60 and whole["norm_band"] == "" and whole["listen"] == stalls["listen"]
+
+
+def test_score_fails_when_nothing_could_be_scored_and_names_each_file(rated):
+    manifest = write_rows("m.csv", [{"file": "gone.wav"}, {"file": write_wav("muted.wav", np.zeros(RATE))}])
+    result = orfkit("score", manifest, "--scorer", pipeline.train().path, "--out", "out")
+    assert result.returncode == 1 and "no recording could be scored" in result.stderr
+    assert f"not found at {Path.cwd() / 'gone.wav'}" in read_rows("out/scores.csv")[0]["problem"]
+
+
+def test_a_blank_grade_leaves_the_others_in_order_of_need():
+    rows = [("a", 95, "5"), ("b", 68, "2"), ("c", 40, ""), ("d", 120, "2"), ("e", np.nan, "2")]
+    table = pd.DataFrame(rows, columns=["id", "wcpm", "grade"]).assign(season="winter", fluency=5.0)
+    table["norm_band"] = [norm_band(wcpm, grade, "winter") for _, wcpm, grade in rows]
+    assert in_order_of_need(table, Scorer.load(BUNDLED))["id"].tolist() == list("cabde")

@@ -7,7 +7,7 @@ import click
 
 from orfkit.pipeline.commands import DEFAULT_CACHE
 
-Command = TypeVar("Command", bound=Callable[..., Any])
+Callback = TypeVar("Callback", bound=Callable[..., Any])
 
 cache = click.option("--cache", metavar="DIR", help=f"The feature cache.  [default: {DEFAULT_CACHE}]")
 out = click.option("--out", metavar="DIR", help="Where results go.  [default: a telling name under work/]")
@@ -18,10 +18,30 @@ encoder_device = click.option(
 layer = click.option(
     "--layer", metavar="N|mean|gaussian|learned", help="One layer, or a mix of all.  [default: gaussian]"
 )
+seconds = click.option("--seconds", metavar="N|all", help="The time limit for WCPM.  [default: 60]")
 
 
-def together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
-    def decorate(command: Command) -> Command:
+class Command(click.Command):
+    """A command that refuses an option given twice, where click would silently keep only the last."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option in given:
+            if not option.multiple and given.count(option) > 1:
+                raise click.UsageError(
+                    f"{option.opts[0]} is given more than once. Give it once; where it takes several values, put "
+                    "commas between them.",
+                    ctx,
+                )
+        return super().parse_args(ctx, args)
+
+
+def by(purpose: str) -> Callable[[Callback], Callback]:
+    return click.option("--by", metavar="COLUMN", multiple=True, help=f"{purpose} May name several columns.")
+
+
+def together(*options: Callable[[Any], Any]) -> Callable[[Callback], Callback]:
+    def decorate(command: Callback) -> Callback:
         for option in reversed(options):
             command = option(command)
         return command

@@ -14,6 +14,7 @@ from orfkit.heads.folds import person
 from orfkit.pipeline.commands import DEFAULT_CACHE, RESULTS_LIST, SCORE_CACHES, PathLike
 from orfkit.pipeline.corpus.inventory import place_mark
 from orfkit.pipeline.corpus.whose import Holdings, check_one_child
+from orfkit.pipeline.scoring.own_cache import discard_if_damaged
 from orfkit.pipeline.wording import counted
 
 NAMING_TABLES = ("predictions.csv", "rerate.csv", "scores.csv", "measures.csv")
@@ -94,6 +95,8 @@ def _each(given: PathLike | Sequence[PathLike]) -> list[str]:
 def _caches(given: PathLike | None) -> list[Path]:
     """The main one first. Someone who only scores has none."""
     main = Path(given or DEFAULT_CACHE).expanduser()
+    for folder in Path(SCORE_CACHES).glob("*"):
+        discard_if_damaged(folder)
     others = [index.parent for index in sorted(Path(SCORE_CACHES).glob(f"*/{INDEX_NAME}"))]
     if others and not given and not (main / INDEX_NAME).exists():
         return others

@@ -10,8 +10,10 @@ from orfkit.cache.files import digest
 from orfkit.pipeline.commands import DEFAULT_CACHE, PathLike
 from orfkit.pipeline.commands.info import SAMPLE_NOTE, is_sample
 from orfkit.pipeline.corpus.refresh import open_current
+from orfkit.pipeline.reading.clock import parse_limit
 from orfkit.pipeline.reading.counting import WORD
 from orfkit.pipeline.results import Results, file_names, write_csv
+from orfkit.pipeline.scoring.sheet import clock_table, time_readings, word_table
 from orfkit.pipeline.textgrid import write_textgrid
 from orfkit.pipeline.wording import aligned, counted
 
@@ -27,10 +29,14 @@ class Export:
     caption: list[str]
 
     def __str__(self) -> str:
-        rows = self.measures[["id", *SHOWN, "problem"]].head(SHOWN_ROWS)
+        rows = self.measures[["id", *SHOWN, "problem", "listen"]].head(SHOWN_ROWS)
         cells = [
-            [id, *(None if pd.isna(value) else round(value) for value in values), problem.partition(":")[0]]
-            for id, *values, problem in rows.itertuples(index=False)
+            [
+                id,
+                *(None if pd.isna(value) else round(value) for value in values),
+                problem.partition(":")[0] or listen,
+            ]
+            for id, *values, problem, listen in rows.itertuples(index=False)
         ]
         more = f"\n… and {len(self.measures) - len(rows):,} more" * (len(self.measures) > len(rows))
         wrote = f"measures.csv, words.csv and textgrids/ for {counted(len(self.measures), 'recording')}"
@@ -38,30 +44,41 @@ class Export:
             [
                 *self.caption,
                 "",
-                aligned([list(rows.columns), *cells]) + more,
+                aligned([["id", *SHOWN, "note"], *cells]) + more,
                 "",
                 f"Wrote {self.path}: {wrote}",
             ]
         )
 
 
-def export(*, cache: PathLike = DEFAULT_CACHE, out: PathLike | None = None) -> Export:
-    """Write WCPM and the other measures, the status and time of every word, and TextGrids."""
+def export(
+    *, cache: PathLike = DEFAULT_CACHE, seconds: float | str = 60, out: PathLike | None = None
+) -> Export:
+    """Write WCPM and the other measures, the status and time of every word, and TextGrids.
+
+    `seconds` is the time limit for WCPM and the miscues, or "all" for none.
+    """
+    limit = parse_limit(seconds)
     features = open_current(cache)
     index = features.index
     settings = {"model": asdict(features.model), "source": index.source, "readings": digest(index.readings)}
+    settings["seconds"] = f"{limit:g}"
     results = Results("export", out, Path(index.source).stem, settings)
     problems = features.problems | index.skipped
-    measures = features.measures.reindex(index.table["id"]).rename_axis("id").reset_index()
-    measures.insert(1, "problem", [problems.get(id, "") for id in measures["id"]])
-    tables = {id: features.words(id) for id in features.ids}
-    words = pd.concat(tables, names=["id", "index"]).reset_index()
+    ids, readings = index.table["id"], time_readings(features, limit)
+    measures = features.measures.reindex(ids)
+    for name, column in clock_table(readings, ids).items():
+        measures[name] = column
+    measures["listen"] = ["; ".join(readings[id].listen) if id in readings else "" for id in ids]
+    measures = measures.rename_axis("id").reset_index()
+    measures.insert(1, "problem", [problems.get(id, "") for id in ids])
+    words = word_table(readings)
     with results.writing(features.path) as folder:
         write_csv(folder / "measures.csv", measures)
         write_csv(folder / "words.csv", words)
         for id, name in file_names(features.ids).items():
             (path := folder / "textgrids" / f"{name}.TextGrid").parent.mkdir(parents=True, exist_ok=True)
-            _write_grid(path, features, id, tables[id])
+            _write_grid(path, features, id, readings[id].words if id in readings else features.words(id))
     caption = [str(features.model), *([f"Data: {SAMPLE_NOTE}"] if is_sample(index) else [])]
     return Export(results.path, measures, words, caption)
 
@@ -77,4 +94,4 @@ def _write_grid(path: Path, cache: FeatureCache, id: str, words: pd.DataFrame) -
             *zip(extras["kind"], extras["start"], extras["end"], strict=True),
         ],
     }
-    write_textgrid(path, max(cache.times["duration"][id], cache.times["end"][id]), tiers)
+    write_textgrid(path, cache.recording_end(id), tiers)

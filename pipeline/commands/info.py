@@ -1,6 +1,7 @@
 """`orfkit info`: what a cache holds."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from orfkit.cache.shards import intact, suspect
 from orfkit.heads.folds import same_bytes
 from orfkit.pipeline.commands import DEFAULT_CACHE, PathLike
 from orfkit.pipeline.corpus import SAMPLE
-from orfkit.pipeline.corpus.groups import group_rows
+from orfkit.pipeline.corpus.groups import group_rows, parse_columns
 from orfkit.pipeline.wording import aligned, counted, duration, size
 
 NAMED = 5  # of the recordings with one problem; `export` lists them all
@@ -110,14 +111,17 @@ class Contents:
         return aligned([(self.by, "recordings", "audio"), *rows])
 
 
-def info(*, cache: PathLike = DEFAULT_CACHE, by: str | None = None, verify: bool = False) -> Contents:
-    """Describe a cache, in groups of the column `by`. `verify` checks every shard against its checksum."""
+def info(
+    *, cache: PathLike = DEFAULT_CACHE, by: str | Sequence[str] | None = None, verify: bool = False
+) -> Contents:
+    """Describe a cache, in groups of the columns `by`. `verify` checks every shard against its checksum."""
     folder = Path(cache).expanduser()
     index = Index.load(folder)
-    groups = group_rows(index.table, by, index.source, index.usable()) if by else {}
+    columns = parse_columns(by, index.table, index.source)
+    groups = group_rows(index.table, columns, index.usable()) if columns else {}
     if verify:
         _verify(folder, index)
-    return Contents(folder, index, by, groups, verify)
+    return Contents(folder, index, ", ".join(columns), groups, verify)
 
 
 def _verify(folder: Path, index: Index) -> None:

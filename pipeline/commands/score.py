@@ -1,6 +1,7 @@
 """`orfkit score`: new audio → scores and a report."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -13,15 +14,18 @@ from orfkit.heads import Scorer
 from orfkit.heads.layers import layer_weights
 from orfkit.pipeline.commands import SCORE_CACHES, PathLike
 from orfkit.pipeline.corpus import Corpus, read_corpus
-from orfkit.pipeline.corpus.groups import group_rows
-from orfkit.pipeline.corpus.inventory import NOT_FOUND, stamp
+from orfkit.pipeline.corpus.groups import parse_columns
+from orfkit.pipeline.corpus.inventory import not_found, stamp
 from orfkit.pipeline.encoder.checkpoint import find_checkpoint
 from orfkit.pipeline.extraction.filling import Request, filling
+from orfkit.pipeline.reading.clock import parse_limit
 from orfkit.pipeline.report.pages import caveat, in_order_of_need, write_report
+from orfkit.pipeline.report.summary import overview
 from orfkit.pipeline.results import Results, write_csv
 from orfkit.pipeline.scoring import BUNDLED
-from orfkit.pipeline.scoring.passages import read_passages, with_passages
-from orfkit.pipeline.scoring.sheet import score_column, score_table, word_table
+from orfkit.pipeline.scoring.own_cache import discard_if_damaged
+from orfkit.pipeline.scoring.passages import describe_left_out, read_passages, with_passages
+from orfkit.pipeline.scoring.sheet import score_column, score_table, time_readings, word_table
 from orfkit.pipeline.wording import aligned, counted
 
 SHOWN_ROWS = 30
@@ -33,6 +37,7 @@ class Scores:
     table: pd.DataFrame  # as in scores.csv
     words: pd.DataFrame  # as in words.csv
     scorer: Scorer
+    left_out: list[str]  # what was not counted on each passage's sheet
 
     def __str__(self) -> str:
         targets, shown = (
@@ -46,11 +51,16 @@ class Scores:
             )
             scores = ((row[t], row[f"{t}_low"], row[f"{t}_high"]) for t in targets)
             band = row["norm_band"] and f"percentile: {row['norm_band']}"
-            remark = row["problem"] or (f"listen: {row['listen']}" if row["listen"] else band)
+            remark = "; ".join(
+                filter(None, [band, row["listen"] and f"listen: {row['listen']}", row["problem"]])
+            )
             cells = (None if pd.isna(x) else f"{x:.1f} [{low:.1f}, {high:.1f}]" for x, low, high in scores)
             rows.append([row["id"], *counts, *cells, remark])
         more = f"\n… and {len(self.table) - len(shown):,} more" * (len(self.table) > len(shown))
         hint = "" if "text" in self.table else "Give --text for WCPM and miscues.\n"
+        hint += "".join(f"{line}\n" for line in self.left_out[:SHOWN_ROWS])
+        if cut_short := int(overview(self.table)["cut_short"]):
+            hint += f"Cut short, and so with no norm band: {counted(cut_short, 'recording')}.\n"
         return (
             f"{self.scorer.model}\n{self.scorer.head.describe()}\n{caveat(self.scorer)}\n\n{aligned(rows)}{more}\n\n"
             f"{hint}Wrote scores.csv and words.csv for {counted(len(self.table), 'recording')}. "
@@ -63,7 +73,8 @@ def score(
     *,
     text: PathLike | None = None,
     scorer: PathLike | None = None,
-    by: str | None = None,
+    seconds: float | str = 60,
+    by: str | Sequence[str] | None = None,
     grade: str | int | None = None,
     season: str | None = None,
     model: PathLike | None = None,
@@ -74,22 +85,21 @@ def score(
 ) -> Scores:
     """Score a recording, a folder or a manifest, with the bundled scorer or with a run of `train`.
 
-    `text`, `grade` and `season` fill in what the manifest leaves blank.
+    `text`, `grade` and `season` fill in what the manifest leaves blank. `seconds` is the time limit for WCPM,
+    or "all" for none. If no recording can be scored, the results are written and `OrfkitError` is raised.
     """
+    limit = parse_limit(seconds)
     corpus = _with_defaults(read_corpus(data), {"grade": grade, "season": season})
     passages = {} if text is None else read_passages(Path(text).expanduser())
     corpus = with_passages(corpus, passages) if passages else corpus
-    if by:
-        group_rows(corpus.table, by, corpus.source, [])  # a wrong name is refused before the work
+    columns = parse_columns(by, corpus.table, corpus.source)
     run = BUNDLED if scorer is None else Path(scorer).expanduser().resolve()
     loaded = Scorer.load(run)
     if loaded.needs_text and not (passages or any(corpus.column("text"))):
         raise OrfkitError(f"{run}: this scorer learned with texts. Give --text, or a manifest with `text`.")
-    stamps = {
-        id: _stamp(corpus.path(file))
-        for id, file in zip(corpus.table["id"], corpus.table["file"], strict=True)
-    }
-    settings = {"source": str(corpus.source), "scorer": str(run), "by": by}
+    paths = {id: corpus.path(file) for id, file in zip(corpus.table["id"], corpus.table["file"], strict=True)}
+    stamps = {id: _stamp(path) for id, path in paths.items()}
+    settings = {"source": str(corpus.source), "scorer": str(run), "by": columns, "seconds": f"{limit:g}"}
     settings["data"] = digest(
         [corpus.table, passages, stamps]
     )  # so that one term's report never replaces another's
@@ -97,6 +107,8 @@ def score(
 
     needs = digest([loaded.model.fingerprint, asdict(loaded.settings)])[:8]
     folder = Path(SCORE_CACHES, needs) if cache is None else Path(cache).expanduser()
+    if cache is None:
+        discard_if_damaged(folder)
     request = replace(_request(loaded, model, (folder / INDEX_NAME).exists()), device=device, jobs=jobs)
     with filling(folder, request, guest=cache is not None) as filler:
         filler.fill(corpus)
@@ -104,15 +116,27 @@ def score(
             filler.fill(corpus := with_passages(corpus, passages, FeatureCache(folder, filler.index)))
     for id in filler.index.keys.keys() & {id for id in stamps if not stamps[id]} if cache is None else ():
         del filler.index.keys[id]  # or an absent child would get the score of her last recording
-        filler.index.skipped[id] = NOT_FOUND
+        filler.index.skipped[id] = not_found(paths[id])
     features = FeatureCache(folder, filler.index)
     corpus = corpus.without(set(corpus.table["id"]) - set(features.index.table["id"]))  # those erased
-    table = score_table(corpus, features, loaded)
-    scores = Scores(results.path, table, word_table(features, table), loaded)
+    readings = time_readings(features, limit)
+    table = score_table(corpus, features, loaded, readings)
+    readings = {id: readings[id] for id in table["id"][table["wcpm"].notna()]}
+    scores = Scores(results.path, table, word_table(readings), loaded, describe_left_out(corpus))
     with results.writing(features.path) as draft:
         write_csv(draft / "scores.csv", table)
         write_csv(draft / "words.csv", scores.words)
-        write_report(draft, corpus, features, table, scores.words, loaded, by)
+        write_report(draft, corpus, features, table, scores.words, readings, loaded, columns, limit)
+    if not readings and (table["problem"] != "").all():
+        causes = aligned(
+            [
+                ("", f"{file or id}:", why)
+                for id, file, why in table[["id", "file", "problem"]].to_numpy()[:SHOWN_ROWS]
+            ]
+        )
+        raise OrfkitError(
+            f"{corpus.source}: no recording could be scored. {results.path / 'scores.csv'} has each cause.\n{causes}"
+        )
     return scores
 
 
@@ -136,7 +160,7 @@ def _request(scorer: Scorer, model: PathLike | None, existing: bool) -> Request:
         scorer.head,
         scorer.settings,
     )
-    if checkpoint.model.fingerprint != scorer.model.fingerprint:
+    if not checkpoint.model.has_weights_of(scorer.model):
         raise OrfkitError(
             f"{checkpoint.model.name}: has other weights than the {scorer.model.name} that this scorer learned "
             "from. Give --model the folder of those weights."

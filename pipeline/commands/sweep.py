@@ -19,10 +19,10 @@ from orfkit.heads.layers import MIXES, parse_layer
 from orfkit.heads.levels import parse_cuts
 from orfkit.heads.plots import METRICS, sweep_plot
 from orfkit.heads.registry import HEADS, choose_options, make_head
-from orfkit.heads.sweep import choose_in_each_fold, recommend
+from orfkit.heads.sweep import beats_chance, choose_in_each_fold, recommend
 from orfkit.pipeline.commands import DEFAULT_CACHE, PathLike
 from orfkit.pipeline.commands.experiment import Experiment, figures, parse_widths, with_interval
-from orfkit.pipeline.commands.variants import Variants, sweep_variants
+from orfkit.pipeline.commands.variants import AT_CHANCE, Variants, sweep_variants
 from orfkit.pipeline.progress import progress
 from orfkit.pipeline.results import Results, write_csv, write_json
 from orfkit.pipeline.wording import aligned, counted
@@ -49,12 +49,17 @@ class Sweep:
             rows.append((label, result.val[main], with_interval(result, main), result.test[second]))
         if raters := self.chosen.raters:
             rows.append(("rater against rater", None, raters[main], raters[second]))
+        advice = AT_CHANCE
+        if self.table["recommended"].any():
+            advice = (
+                f"Recommended, by validation {name}: {self.labels[int(self.table['recommended'].argmax())]}."
+            )
         return "\n".join(
             [
                 *self.caption,
                 f"\n{aligned(rows)}\n",
-                f"Recommended, by validation {name}: {self.labels[int(self.table['recommended'].argmax())]}.",
-                f"Choosing that way inside each test fold gives a test {name} of {with_interval(self.chosen, main)}.",
+                advice,
+                f"Choosing inside each test fold gives a test {name} of {with_interval(self.chosen, main)}.",
                 f"Wrote {self.path}",
             ]
         )
@@ -121,7 +126,8 @@ def sweep(
             bar.update()
 
     table = pd.DataFrame([_row(*design, result) for design, result in zip(designs, evaluations, strict=True)])
-    table["recommended"] = table.index == recommend(evaluations[:choices])
+    chosen = choose_in_each_fold(evaluations[:choices])
+    table["recommended"] = (table.index == recommend(evaluations[:choices])) & beats_chance(chosen)
     labels = [_label(experiment, options, head, experiments) for experiment, options in designs]
     models = [f"{e.cache.path}: {e.cache.model}" if several else str(e.cache.model) for e in experiments]
     caption = [
@@ -129,7 +135,6 @@ def sweep(
         "; ".join(dict.fromkeys(learner.describe().partition(" on ")[0] for learner in learners)),
         *first.data(),
     ]
-    chosen = choose_in_each_fold(evaluations[:choices])
     with results.writing() as folder:
         write_csv(folder / "sweep.csv", table)
         write_json(

@@ -15,7 +15,7 @@ from orfkit.heads.study import Study
 from orfkit.pipeline.commands import DEFAULT_CACHE, PathLike
 from orfkit.pipeline.commands.experiment import Experiment, describe, parse_widths
 from orfkit.pipeline.commands.run import Outcome, Run
-from orfkit.pipeline.corpus.groups import group_rows
+from orfkit.pipeline.corpus.groups import group_rows, parse_columns
 from orfkit.pipeline.results import Results
 
 
@@ -31,7 +31,7 @@ def train(
     levels: str | Sequence[float] | None = None,
     hold_out: str | None = None,
     target: str | Sequence[str] | None = None,
-    by: str | None = None,
+    by: str | Sequence[str] | None = None,
     ratings: PathLike | None = None,
     seed: int = 0,
     device: str = "cpu",
@@ -50,8 +50,8 @@ def train(
     experiments = [first, *(Experiment(features, Study.of(features, n, scale, hold_out)) for n in names[1:])]
     options = replace(options, layer=parse_layer(options.layer, features))
     learner = make_head(options, device)
-    if by:
-        group_rows(index.table, by, index.source, [])  # a wrong name is refused before the training
+    columns = parse_columns(by, index.table, index.source)
+    by = ", ".join(columns) or None
     parts = [
         *(experiment.target for experiment in experiments),
         head,
@@ -71,7 +71,7 @@ def train(
         meanings = study.levels.names() if study.levels else ()
         targets[experiment.target] = Target(fitted.learners, Calibration.fit(held_out), meanings)
         if by:
-            groups = by_group(held_out, group_rows(index.table, by, index.source, list(held_out["id"])))
+            groups = by_group(held_out, group_rows(index.table, columns, list(held_out["id"])))
         report = learner.report(fitted.learners, features, caption)
         outcomes[experiment.target] = Outcome(fitted.evaluation, caption, report, by or "", groups)
     run = Run(results.path, outcomes, Scorer.of(targets, options, features, first.whom()))

@@ -25,6 +25,10 @@ from orfkit.pipeline.progress import progress
 from orfkit.pipeline.results import Results, write_csv, write_json
 from orfkit.pipeline.wording import aligned, counted
 
+AT_CHANCE = (
+    "Nothing is recommended: the best row cannot be told from chance. Check the ratings, or add speakers."
+)
+
 log = logging.getLogger(__name__)
 
 
@@ -51,8 +55,10 @@ class Variants:
         )
         if self.raters:
             rows.append(["rater against rater", "", self.raters["accuracy"], self.raters["linear_kappa"]])
-        best = self.table[self.table["recommended"]].iloc[0]
-        advice = f"Recommended, by validation linear κ: {best['pooling']} with {best['loss']}."
+        advice = AT_CHANCE
+        if self.table["recommended"].any():
+            best = self.table[self.table["recommended"]].iloc[0]
+            advice = f"Recommended, by validation linear κ: {best['pooling']} with {best['loss']}."
         return "\n".join([*self.caption, "", aligned(rows), "", advice, f"Wrote {self.path}"])
 
 
@@ -115,7 +121,8 @@ def sweep_variants(
 
     table = pd.DataFrame(rows)
     validation = table.groupby(["pooling", "loss"])["val_linear_kappa"].transform("mean")
-    table["recommended"] = validation == validation.max()
+    best = validation == validation.max()
+    table["recommended"] = best & (table["test_linear_kappa_low"][best] > 0).any()
     source = first.describe().partition(" on ")[2]
     augmented = "not augmented" if first.reads_layers else augmentation(experiment.cache)
     caption = [*experiment.caption(f"X-vector variants on {source}; {augmented}"), *notes]

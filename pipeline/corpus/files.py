@@ -13,7 +13,7 @@ AUDIO = {
     *(".wav", ".wave", ".w64", ".aif", ".aiff", ".aifc", ".au", ".caf", ".sph", ".flac", ".wv"),
     *(".mp3", ".mp2", ".m4a", ".m4b", ".aac", ".ac3", ".ogg", ".oga", ".opus", ".wma", ".amr", ".awb"),
     *(".3gp", ".3gpp", ".3ga", ".webm", ".weba", ".mp4", ".m4v", ".mov", ".mkv", ".mka", ".avi", ".wmv"),
-    *(".mpg", ".mpeg", ".mts", ".ogv", ".flv", ".3g2", ".spx"),
+    *(".mpg", ".mpeg", ".mts", ".ogv", ".flv", ".3g2", ".spx", ".qta"),
 }
 WINDOWS_ROOT = re.compile(r"([A-Za-z]:/|//)")
 
@@ -69,20 +69,3 @@ def _names(folder: Path) -> dict[str, list[str]]:
 
 def _folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
-
-
-def scan(folder: Path) -> list[str]:
-    """The audio in a folder and below it, but for what is hidden, and for the copies in orfkit's own reports."""
-    files, seen = [], set()
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        seen.add(os.path.realpath(parent))
-        passed = {"audio"} if {"report.html", "settings.json"} <= set(names) else set()
-        passed |= {
-            name for name in folders if os.path.realpath(Path(parent, name)) in seen
-        }  # a link leads back
-        folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in passed)
-        paths = (Path(parent, name) for name in names if not name.startswith("."))
-        files += [path.relative_to(folder).as_posix() for path in paths if path.suffix.lower() in AUDIO]
-    if not files:
-        raise OrfkitError(f"{folder}: holds no audio files. Name a folder that does, or a manifest.")
-    return sorted(files)

@@ -10,9 +10,13 @@ from orfkit.cache.index import AudioFile, Index
 from orfkit.pipeline.corpus.sources import Corpus
 
 ERASED = "erased from this cache"
-NOT_FOUND = "not found; a path in a manifest is relative to the manifest"
 
 Row = tuple[str, str, str, tuple[float, float]]  # id, file, speaker, segment
+
+
+def not_found(path: Path) -> str:
+    """The reason why a row whose audio is missing was skipped."""
+    return f"not found at {path}; put it there, or correct its `file` cell, which is relative to the manifest"
 
 
 def stamp(path: Path) -> str:
@@ -50,11 +54,14 @@ def identify(corpus: Corpus, index: Index) -> Iterator[tuple[str, AudioFile | st
         except FileNotFoundError:
             if not (known := known or earlier().get(row)):
                 gone = place_mark(file.place) in erased
-                yield id, ERASED if gone else NOT_FOUND
+                yield id, ERASED if gone else not_found(path)
                 continue
             file = file._replace(stamp=known.stamp, key=known.key)
         except OSError as error:
-            yield id, f"cannot be read ({error.strerror}); check its `file` cell and its permissions"
+            yield (
+                id,
+                f"cannot be read at {path} ({error.strerror}); check its `file` cell and its permissions",
+            )
             continue
         yield id, ERASED if file.key in erased else file
 

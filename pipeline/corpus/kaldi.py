@@ -4,8 +4,9 @@ import json
 from pathlib import Path
 
 from orfkit.cache import OrfkitError
+from orfkit.pipeline.corpus.documents import read_text
 from orfkit.pipeline.corpus.manifest import Table
-from orfkit.pipeline.corpus.sheets import column_name, read_text
+from orfkit.pipeline.corpus.sheets import column_name
 
 SPLITS = ("train", "test")
 BOOKKEEPING = {"spk2utt", "utt2spk", "utt2dur", "utt2num_frames", "utt2uniq"}
@@ -68,6 +69,7 @@ def _rows(folder: Path) -> dict[str, Row]:
                 )
             end = "" if fields[2].startswith("-") else fields[2]
             rows[id] = {"file": files[fields[0]], "segment_start": fields[1], "segment_end": end}
+            rows[id]["recording"] = fields[0]  # A CTM file may be keyed by it.
     others = [p.name for p in sorted(folder.glob("???2*")) if p.name[:3] in ("utt", "spk") and not p.suffix]
     columns = {"utt2spk": "speaker", "text": "text"} | {
         n: column_name(n[4:]) for n in others if n not in BOOKKEEPING

@@ -1,5 +1,6 @@
 """Reading a manifest into columns of text."""
 
+import logging
 import re
 import unicodedata
 from collections import Counter
@@ -12,6 +13,9 @@ from orfkit.pipeline.corpus.sheets import read_sheet
 Table = dict[str, list[str]]
 
 FILE_ALIASES = ("file_name", "filename", "path", "wav_path")
+SUMMARY_LABEL = re.compile(r"(grand )?(totals?|sum|average|mean|median):?", re.IGNORECASE)
+
+log = logging.getLogger(__name__)
 
 
 def read_manifest(path: Path, by_id: bool = False) -> tuple[Table, list[int]]:
@@ -25,6 +29,7 @@ def read_manifest(path: Path, by_id: bool = False) -> tuple[Table, list[int]]:
                 f"{path}: both '{aliases[0]}' and '{aliases[1]}' could name the audio. Call the right one 'file'."
             )
         header = ["file" if name in aliases else name for name in header]
+    _drop_summary_rows(rows, path)
     if not rows:
         raise OrfkitError(f"{path}: has a header but no rows. Add a row for each recording.")
     while not header[-1]:
@@ -53,6 +58,17 @@ def read_manifest(path: Path, by_id: bool = False) -> tuple[Table, list[int]]:
                 "one row and its own `id`; several raters take a column each."
             )
     return {"id": ids, **table}, list(rows)
+
+
+def _drop_summary_rows(rows: dict[int, list[str]], path: Path) -> None:
+    """A spreadsheet may end with a row of totals or averages, which is no recording."""
+    for number, cells in reversed(list(rows.items())):
+        label = next(cell for cell in cells if cell)
+        names_audio = any(PurePosixPath(cell).suffix.lower() in AUDIO for cell in cells)
+        if names_audio or not SUMMARY_LABEL.fullmatch(label):
+            return
+        log.info("%s, row %d: passed over as a summary ('%s').", path, number, label)
+        del rows[number]
 
 
 def default_ids(files: list[str]) -> list[str]:

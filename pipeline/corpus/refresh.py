@@ -65,7 +65,7 @@ def _check_extracted(cache: FeatureCache, corpus: Corpus) -> None:
         changed = [
             i
             for i, key in index.keys.items()
-            if scripts[i].key(key, index.reading_version) != index.readings[i]
+            if scripts[i].key(key, index.reading_recipe) != index.readings[i]
         ]
     if changed:
         raise OrfkitError(

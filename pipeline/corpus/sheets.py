@@ -12,16 +12,14 @@ from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
-from charset_normalizer import from_bytes
-
 from orfkit.cache import OrfkitError
+from orfkit.pipeline.corpus.documents import check_size, read_text
 from orfkit.pipeline.corpus.files import AUDIO
 
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # what spreadsheets and editors save
 DELIMITERS = ",;\t"
 WORKBOOKS, OTHER_WORKBOOKS = {".xlsx", ".xlsm"}, {".xls", ".ods", ".numbers"}
 GUARD = re.compile(r"^'(?=[=+@-])")  # what keeps a spreadsheet from running a cell, as in scores.csv
-MAX_BYTES = 200_000_000
+CODE_FENCE = "```"  # A table that is copied from a chat or a wiki ends with this.
 HEADER_WITHIN = 20  # rows: a title may stand above it
 
 
@@ -32,14 +30,6 @@ class Sheet(NamedTuple):
 
 def column_name(typed: str) -> str:
     return "_".join(typed.lower().split())
-
-
-def read_text(path: Path) -> str:
-    _check_size(path)
-    match = from_bytes(path.read_bytes(), cp_isolation=ENCODINGS, threshold=1.0).best()
-    if match is None:
-        raise OrfkitError(f"{path}: not text. Save it as UTF-8 (in a spreadsheet, 'CSV UTF-8').")
-    return str(match)
 
 
 def read_sheet(path: Path, naming: Collection[str]) -> Sheet:
@@ -54,11 +44,6 @@ def read_sheet(path: Path, naming: Collection[str]) -> Sheet:
     )
 
 
-def _check_size(path: Path) -> None:
-    if path.stat().st_size > MAX_BYTES:
-        raise OrfkitError(f"{path}: too large (the limit is {MAX_BYTES // 10**6} MB). Is it the right file?")
-
-
 def _is_header(cells: list[str], naming: Collection[str]) -> bool:
     return any(column_name(cell) in naming for cell in cells)
 
@@ -68,7 +53,7 @@ def _below_header(rows: Iterable[list[str]], naming: Collection[str]) -> Sheet |
     for number, row in enumerate(rows, 1):
         cells = [unicodedata.normalize("NFC", GUARD.sub("", cell.strip())) for cell in row]
         if sheet:
-            if any(cells):
+            if any(cells) and not cells[0].startswith(CODE_FENCE):
                 sheet.rows[number] = cells
         elif _is_header(cells, naming):
             sheet = Sheet(list(map(column_name, cells)), {})
@@ -122,7 +107,7 @@ def _csv_rows(path: Path, text: str, delimiter: str) -> Iterator[list[str]]:
 def _from_workbook(path: Path, naming: Collection[str]) -> Sheet | None:
     from openpyxl import load_workbook  # a fifth of a second
 
-    _check_size(path)
+    check_size(path)
     found = {}
     try:
         with (

@@ -12,7 +12,8 @@ from orfkit.cache.errors import RowError
 from orfkit.heads.folds import check_division
 from orfkit.heads.ratings import find_targets, rater_columns, read_numbers
 from orfkit.pipeline.corpus import kaldi
-from orfkit.pipeline.corpus.files import Finder, scan
+from orfkit.pipeline.corpus.files import Finder
+from orfkit.pipeline.corpus.folders import audio_files
 from orfkit.pipeline.corpus.manifest import Table, default_ids, read_manifest
 from orfkit.pipeline.corpus.sheets import OTHER_WORKBOOKS, WORKBOOKS
 
@@ -89,5 +90,5 @@ def read_corpus(data: str | os.PathLike[str]) -> Corpus:
         return Corpus(source, *kaldi.read_kaldi(source))
     if source.is_file() and source.suffix.lower() in MANIFESTS:
         return Corpus(source, source.parent, *read_manifest(source))
-    root, files = (source, scan(source)) if source.is_dir() else (source.parent, [source.name])
+    root, files = (source, audio_files(source)) if source.is_dir() else (source.parent, [source.name])
     return Corpus(source, root, {"id": default_ids(files), "file": files})

@@ -3,6 +3,8 @@
 import json
 import logging
 import math
+import string
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,10 +12,11 @@ from typing import Any
 from orfkit.cache import Model, OrfkitError
 from orfkit.cache.files import checksum, digest
 from orfkit.cache.records import SAMPLE_RATE
+from orfkit.pipeline.encoder.fingerprint import tensors_checksum
+from orfkit.pipeline.encoder.hub import BASE_MODEL as BASE_MODEL
+from orfkit.pipeline.encoder.hub import download, weight_files
 
 DEFAULT_MODEL = "facebook/wav2vec2-large-960h-lv60-self"
-BASE_MODEL = "facebook/wav2vec2-base-960h"
-WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")  # in the order that transformers prefers
 # With the weights, these decide the output. The rest of a configuration is about training.
 ARCHITECTURE = (
     "conv_stride",
@@ -34,9 +37,13 @@ class Checkpoint:
     folder: Path
     model: Model
     normalise: bool  # whether a waveform is brought to zero mean and unit variance
-    tokens: dict[int, str]  # the CTC vocabulary, where the checkpoint lists one
+    vocabulary: tuple[str, ...]  # the CTC head's tokens; one that vocab.json lacks is called <its number>
     stride: int  # samples between frames
     window: int  # samples under one frame
+
+    @property
+    def spells_english(self) -> bool:
+        return set(string.ascii_lowercase) <= {token.lower() for token in self.vocabulary}
 
     def frame_count(self, samples: int) -> int:
         return (samples - self.window) // self.stride + 1
@@ -49,10 +56,10 @@ def find_checkpoint(name: str) -> Checkpoint:
         folder = folder.resolve()
         name = str(folder)
     else:
-        folder = _download(name)
+        folder = download(name)
     config, preprocessor = _json(folder / "config.json"), _json(folder / "preprocessor_config.json")
     preprocessor = preprocessor or _json(folder / "processor_config.json").get("feature_extractor", {})
-    weights = _weights(folder)
+    weights = weight_files(folder)
     if config.get("model_type") != "wav2vec2" or not weights or any(k not in config for k in ARCHITECTURE):
         raise OrfkitError(
             f"{name}: not a wav2vec2 checkpoint, which has a config.json of model_type 'wav2vec2' and "
@@ -63,10 +70,14 @@ def find_checkpoint(name: str) -> Checkpoint:
     if preprocessor.get("sampling_rate", SAMPLE_RATE) != SAMPLE_RATE:
         raise OrfkitError(f"{name}: only 16 kHz checkpoints are supported. Try --model {BASE_MODEL}.")
     normalise = bool(preprocessor.get("do_normalize", True))
-    identity = [[checksum(path) for path in weights], [config[key] for key in ARCHITECTURE], normalise]
+    architecture = [config[key] for key in ARCHITECTURE]
+    with ThreadPoolExecutor() as pool:
+        files = pool.map(checksum, weights)
+        tensors = tensors_checksum(weights)
     model = Model(
         name=name,
-        fingerprint=digest(identity),
+        fingerprint=digest([list(files), architecture, normalise]),
+        weights=digest([tensors, architecture, normalise]),
         layers=config["num_hidden_layers"],
         dim=config["hidden_size"],
         front_end_norm=config["feat_extract_norm"],
@@ -74,13 +85,16 @@ def find_checkpoint(name: str) -> Checkpoint:
     )
     vocabulary = _json(folder / "vocab.json") | _json(folder / "added_tokens.json")
     tokens = {number: token for token, number in vocabulary.items() if isinstance(number, int)}
+    if not tokens and "ForCTC" in "".join(config.get("architectures") or ()):
+        log.warning(
+            "%s: has a CTC head but no vocab.json, so there will be no WCPM or word times. Copy the model's "
+            "vocab.json into that folder and run this again.",
+            folder,
+        )
+    names = tuple(tokens.get(number, f"<{number}>") for number in range(config.get("vocab_size", 0)))
     kernels, strides = config["conv_kernel"], config["conv_stride"]
     window = 1 + sum((kernel - 1) * math.prod(strides[:i]) for i, kernel in enumerate(kernels))
-    return Checkpoint(folder, model, normalise, tokens, math.prod(strides), window)
-
-
-def _weights(folder: Path) -> list[Path]:
-    return next((found for pattern in WEIGHTS if (found := sorted(folder.glob(pattern)))), [])
+    return Checkpoint(folder, model, normalise, names, math.prod(strides), window)
 
 
 def _json(path: Path) -> dict[str, Any]:
@@ -88,25 +102,3 @@ def _json(path: Path) -> dict[str, Any]:
         return dict(json.loads(path.read_bytes())) if path.exists() else {}
     except (ValueError, TypeError) as error:
         raise OrfkitError(f"{path}: not valid JSON ({error}). Fetch the checkpoint again.") from error
-
-
-def _download(name: str) -> Path:
-    from huggingface_hub import snapshot_download, try_to_load_from_cache
-
-    try:
-        config = try_to_load_from_cache(name, "config.json")
-        if isinstance(config, str) and _weights(Path(config).parent):
-            return Path(config).parent  # no network once it is here
-        log.info("Downloading %s", name)
-        # The small files come first, so that the weights being here means that everything is.
-        for pattern in ("*.json", *WEIGHTS):
-            folder = Path(snapshot_download(name, allow_patterns=[pattern]))
-            if _weights(folder):
-                break
-    except Exception as error:  # the hub's errors share no base class across its versions
-        remedy = "Check the connection" if name == BASE_MODEL else f"Try --model {BASE_MODEL}"
-        raise OrfkitError(
-            f"{name}: no such folder, and it could not be downloaded ({type(error).__name__}). "
-            f"{remedy}, or give the folder of a checkpoint."
-        ) from error
-    return folder

@@ -43,10 +43,9 @@ class Encoder:
         self.projection = model.feature_projection
         self.transformer = Transformer(model.encoder, checkpoint.model.pre_norm, dtype)
         self._too_many = math.inf  # samples in a batch
-        self.head, self.vocabulary = None, tuple[str, ...]()
+        self.head = None
         if head is not None:
             self.head = Linear(head.weight.to(device), head.bias.to(device), torch.float32)
-            self.vocabulary = tuple(checkpoint.tokens.get(i, f"<{i}>") for i in range(head.out_features))
 
     @torch.inference_mode()
     def __call__(

@@ -79,7 +79,7 @@ def run_batch(
         for (task, _), (features, frames) in zip(
             usable, _encode(usable, encoders(), job.folder), strict=True
         ):
-            readings = call(read_all, features.contours, max(features.duration, features.end), task.scripts)
+            readings = call(read_all, features.contours, task.file.start + features.duration, task.scripts)
             if isinstance(readings, Failed):
                 outcomes.append((task, readings))
                 continue
@@ -109,7 +109,7 @@ def _encode(
     for (_, audio), encoding, log_probs in zip(batch, encodings, (e.log_probs for e in heard), strict=True):
         contours = dict(audio.contours)
         if log_probs is not None:
-            contours["log_probs"] = Contour(log_probs, aligner.vocabulary, *_grid(audio, aligner))
+            contours["log_probs"] = Contour(log_probs, aligner.checkpoint.vocabulary, *_grid(audio, aligner))
         times = (
             audio.duration,
             audio.start,

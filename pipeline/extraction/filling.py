@@ -1,7 +1,6 @@
 """Filling a cache. `extract` and `score` both go through here."""
 
 import logging
-import string
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from copy import copy
@@ -13,6 +12,7 @@ from joblib import cpu_count
 
 from orfkit.cache import OrfkitError, Settings
 from orfkit.cache.index import INDEX_NAME, Index
+from orfkit.cache.records import same_weights
 from orfkit.cache.writer import CacheWriter, locked
 from orfkit.pipeline.corpus import Corpus
 from orfkit.pipeline.encoder.checkpoint import BASE_MODEL, DEFAULT_MODEL, Checkpoint, find_checkpoint
@@ -98,17 +98,20 @@ def _check_weights(
 ) -> None:
     """Refuse other weights. The same weights in a new place are noted."""
     if checkpoint:
-        if checkpoint.model.fingerprint != index.model.fingerprint:
+        if not checkpoint.model.has_weights_of(index.model):
             raise OrfkitError(
                 f"{folder}: made with {index.model.name}, and {checkpoint.model.name} has other weights. {NEVER_MIX}"
             )
-        index.model = checkpoint.model
+        index.model = replace(
+            checkpoint.model, fingerprint=index.model.fingerprint
+        )  # The shards bear that one.
     if aligner:
-        if not set(string.ascii_lowercase) <= {token.lower() for token in aligner.tokens.values()}:
+        if not aligner.spells_english:
             raise OrfkitError(f"{aligner.model.name}: has no English CTC head. Try --aligner {BASE_MODEL}.")
-        if aligner.model.fingerprint != index.settings.aligner:
+        stored = (index.settings.aligner, index.aligner_weights)
+        if not same_weights((aligner.model.fingerprint, aligner.model.weights), stored):
             raise OrfkitError(f"{folder}: not made with --aligner {aligner.model.name}. {NEVER_MIX}")
-        index.aligner = aligner.model.name
+        index.aligner, index.aligner_weights = aligner.model.name, aligner.model.weights
 
 
 class Filler:
@@ -118,6 +121,10 @@ class Filler:
 
     def fill(self, corpus: Corpus) -> Work:
         """Make `corpus` the index's own, and store whatever it lacks."""
+        if not self.index.vocabulary and self.writer.has_unnamed_tokens():
+            checkpoint = self.request.checkpoint or find_checkpoint(self.index.model.name)
+            if checkpoint.spells_english and checkpoint.model.has_weights_of(self.index.model):
+                self.index.vocabulary = list(checkpoint.vocabulary)
         tasks, realignments = plan(corpus, self.writer.folder, self.index, self.request.word_vectors)
         checkpoints = self._prepare_for(tasks) if tasks else ()
         try:

@@ -40,7 +40,8 @@ class Task:
 class Realignment:
     """Work that needs only what is cached."""
 
-    key: str
+    file: AudioFile
+    vocabulary: Sequence[str]  # As `Index.vocabulary`.
     features: Place
     frames: tuple[Place, ...]  # of every layer, or of none
     scripts: Mapping[str, Script]
@@ -74,7 +75,7 @@ def adopt(corpus: Corpus, index: Index) -> dict[AudioFile, dict[str, Script]]:
     index.source, index.table, index.reading_version = str(corpus.source), corpus.table, reading_version()
     index.keys = {file.id: file.key for file in files}
     index.timed = {id: list(script.timed) for id, script in scripts.items() if script.timed}
-    index.readings = {file.id: scripts[file.id].key(file.key, index.reading_version) for file in files}
+    index.readings = {file.id: scripts[file.id].key(file.key, index.reading_recipe) for file in files}
     index.skipped = {id: cause for id, cause in found.items() if isinstance(cause, str)}
     current = {file._replace(stamp="") for file in files}
     index.files = [file for file in index.files if file._replace(stamp="") not in current] + files
@@ -119,9 +120,9 @@ def plan(corpus: Corpus, folder: Path, index: Index, vectors: bool) -> tuple[lis
                 index.unusable[key] = str(error)
             except OSError as error:
                 if new:
-                    unread[key] = f"cannot be read ({error.strerror}); put the file back"
+                    unread[key] = f"cannot be read at {file.path} ({error.strerror}); put the file back"
         if not new and (scripts := {k: s for k, s in scripts.items() if places or k not in readings}):
-            realignments.append(Realignment(key, features[key], places, scripts))
+            realignments.append(Realignment(file, index.vocabulary, features[key], places, scripts))
     skip(index, index.unusable | unread)
     return sorted(tasks, key=lambda task: (-task.seconds, task.file.key)), realignments
 

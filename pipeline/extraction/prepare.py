@@ -39,7 +39,7 @@ def read_audio(file: AudioFile, settings: Settings) -> Prepared | Failed:
     except audio.UnusableAudio as error:
         return Failed(str(error), lasting=True)
     except OSError as error:
-        return Failed(f"cannot be read ({error.strerror}); run `orfkit extract` again", lasting=False)
+        return Failed(f"cannot be read at {path} ({error.strerror}); run the command again", lasting=False)
     first, last = reading_span(samples) if settings.trim else (0, len(samples))
     return Prepared(samples[first:last], len(samples) / SAMPLE_RATE, file.start + first / SAMPLE_RATE, {}, {})
 

@@ -17,11 +17,11 @@ WORTH_A_PROCESS = 100  # recordings
 
 
 def read_all(
-    contours: Mapping[str, Contour], duration: float, scripts: Mapping[str, Script]
+    contours: Mapping[str, Contour], recording_end: float, scripts: Mapping[str, Script]
 ) -> dict[str, Reading]:
     from orfkit.pipeline.reading.read import read_along  # only where it runs, which is mostly in workers
 
-    return {key: read_along(contours, duration, script) for key, script in scripts.items()}
+    return {key: read_along(contours, recording_end, script) for key, script in scripts.items()}
 
 
 def with_vectors(
@@ -57,7 +57,11 @@ def realign(folder: Path, work: Sequence[Realignment], jobs: int) -> Iterator[tu
 def _realign(folder: Path, work: Realignment) -> tuple[str, dict[str, Reading]]:
     shards = {name: Shard(folder / name) for name in {name for name, _ in (work.features, *work.frames)}}
     shard, row = shards[work.features[0]], work.features[1]
-    contours = {name: shard.contour(name, row) for name in shard.members("contours")}
-    duration, _, end, start, shift = shard.read("times", row).tolist()
+    contours = {
+        name: shard.contour(name, row, work.vocabulary if name == "log_probs" else ())
+        for name in shard.members("contours")
+    }
+    duration, _, _, start, shift = shard.read("times", row).tolist()
     layers = (shards[name].frames(layer, row) for layer, (name, row) in enumerate(work.frames))
-    return work.key, with_vectors(read_all(contours, max(duration, end), work.scripts), layers, start, shift)
+    readings = read_all(contours, work.file.start + duration, work.scripts)
+    return work.file.key, with_vectors(readings, layers, start, shift)

@@ -4,7 +4,9 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from multiprocessing import resource_tracker
 from typing import TypeVar
 
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
@@ -30,7 +32,9 @@ class Worker:
                 1, initializer=_serve, initargs=(os.getpid(),), env=ONE_THREAD
             )
             try:
-                result: T = self._pool.submit(function, *arguments).result()
+                with _ctrl_c_blocked():
+                    future = self._pool.submit(function, *arguments)
+                result: T = future.result()
             except BrokenProcessPool:
                 self.close()
             else:
@@ -41,6 +45,20 @@ class Worker:
         if self._pool:
             self._pool.shutdown(wait=False)
             self._pool = None
+
+
+@contextmanager
+def _ctrl_c_blocked() -> Iterator[None]:
+    """A process that is started in here inherits the block, so Ctrl-C cannot reach it while it starts up."""
+    if os.name != "posix":
+        yield
+        return
+    resource_tracker.ensure_running()  # It lifts the block when it starts, so it must start first.
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _serve(parent: int) -> None:

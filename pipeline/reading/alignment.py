@@ -6,9 +6,9 @@ from itertools import pairwise
 import numpy as np
 
 from orfkit.pipeline.reading.letters import Letters, columns
-from orfkit.pipeline.reading.lexicon import sounds_the_same
-from orfkit.pipeline.reading.passage import Passage, Word
 from orfkit.pipeline.reading.spoken import EXTRA, Spoken, likeness
+from orfkit.pipeline.reading.text.lexicon import sounds_the_same
+from orfkit.pipeline.reading.text.passage import Passage, Word
 from orfkit.pipeline.reading.viterbi import Jumps, best_path
 
 IN_ORDER = Jumps(skip=1e4, skip_each=0, back=1e6, back_each=0)

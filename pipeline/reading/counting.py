@@ -1,23 +1,25 @@
 """The status of each word, by DIBELS and NAEP practice."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from orfkit.pipeline.reading.passage import Word
 from orfkit.pipeline.reading.spoken import EXTRA, Spoken, likeness
+from orfkit.pipeline.reading.text.passage import Word
 
-CORRECT, SELF_CORRECTED, MISREAD, OMITTED, NOT_REACHED = (
-    "correct",
-    "self-corrected",
-    "misread",
-    "omitted",
-    "not-reached",
-)
+CORRECT = "correct"
+SELF_CORRECTED = "self-corrected"
+MISREAD = "misread"
+OMITTED = "omitted"
+NOT_REACHED = "not-reached"
+OPTIONAL = "optional"  # Doubtful text, such as a subheading, that the child did not read. It is not counted.
 # What a spoken item is: a word's attempt that counts, a wrong try that was put right, or neither.
 WORD, TRY, REPETITION, INSERTION, NOISE = "word", "try", "repetition", "insertion", "noise"
 ALLOWED_SECONDS = 3.0  # to reach a word, or to put it right
 RESEMBLES = 0.5
+FIRST_LINE = 10  # The words in a typical line.
+MINUTE = 60.0
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,43 @@ def count(spoken: Sequence[Spoken], words: Sequence[Word]) -> tuple[list[Verdict
         else:
             verdicts.append(Verdict(CORRECT if slip is None else SELF_CORRECTED, place))
     return verdicts, kinds
+
+
+def tally(
+    statuses: Iterable[str], late: Iterable[bool], kinds: Iterable[str], seconds: float
+) -> dict[str, float]:
+    """Return the accuracy measures, from each word's status and lateness and each spoken item's kind."""
+    status, kind = Counter(statuses), Counter(kinds)
+    correct = status[CORRECT] + status[SELF_CORRECTED]
+    attempted = correct + status[MISREAD] + status[OMITTED]
+    miscues = attempted - correct + kind[INSERTION]
+    return {
+        "wcpm": MINUTE * correct / seconds if correct else 0,
+        "percent_correct": 100 * correct / attempted if attempted else math.nan,
+        "percent_miscue": 100 * miscues / attempted if attempted else math.nan,
+        "words_attempted": attempted,
+        "words_correct": correct,
+        "misread": status[MISREAD],
+        "omitted": status[OMITTED],
+        "hesitations": sum(late),
+        "self_corrections": status[SELF_CORRECTED],
+        "repetitions": kind[REPETITION],
+        "insertions": kind[INSERTION],
+        "not_reached": status[NOT_REACHED],
+    }
+
+
+def whole_reading_seconds(statuses: Iterable[str], first_to_last: float) -> float:
+    """Return the time of a reading with no limit, given the seconds from its first word to its last.
+
+    Two quick words and then nothing are not 200 a minute, so a child who gives up in the first line is timed
+    over at least a minute.
+    """
+    status = Counter(statuses)
+    attempted = status.total() - status[NOT_REACHED] - status[OPTIONAL]
+    if attempted < FIRST_LINE <= status[NOT_REACHED]:
+        return max(first_to_last, MINUTE)
+    return first_to_last
 
 
 def _kind_of_extra(spoken: Sequence[Spoken], place: int) -> str:

@@ -8,9 +8,9 @@ import numpy as np
 
 from orfkit.cache import Contour
 from orfkit.pipeline.reading.alignment import pair_substitutions, take_as
-from orfkit.pipeline.reading.lexicon import FUNCTION_WORDS, is_word
-from orfkit.pipeline.reading.passage import Word
 from orfkit.pipeline.reading.spoken import EXTRA, Spoken, likeness, stretches
+from orfkit.pipeline.reading.text.lexicon import FUNCTION_WORDS, is_word
+from orfkit.pipeline.reading.text.passage import Word
 
 TURN = 0.4  # seconds of silence after which someone else may be speaking
 APART = 1.0  # seconds

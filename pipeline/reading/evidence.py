@@ -12,9 +12,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from rapidfuzz.distance import LCSseq, Levenshtein
 
 from orfkit.cache.records import Floats, Ints
-from orfkit.pipeline.reading import lexicon
 from orfkit.pipeline.reading.letters import FLOOR, SPACE, Letters, columns
 from orfkit.pipeline.reading.spoken import EXTRA, Spoken, likeness
+from orfkit.pipeline.reading.text import lexicon
 from orfkit.pipeline.reading.viterbi import BLANK, FIRST_TOKEN
 
 BROAD = ("aeiouyw", "bpdtckqg", "fvszxhjc", "mnlr")  # vowels, stops, fricatives, sonorants

@@ -10,9 +10,9 @@ from safetensors.numpy import load_file
 from orfkit.cache.records import Floats
 from orfkit.pipeline.reading.evidence import evidence
 from orfkit.pipeline.reading.letters import Letters
-from orfkit.pipeline.reading.lexicon import sounds_the_same
 from orfkit.pipeline.reading.script import JUDGE_WEIGHTS
 from orfkit.pipeline.reading.spoken import EXTRA, Spoken
+from orfkit.pipeline.reading.text.lexicon import sounds_the_same
 
 
 def matrix(values: Mapping[str, Floats]) -> Floats:

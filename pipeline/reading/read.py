@@ -1,7 +1,8 @@
 """One recording, from its contours and its script to its words and measures."""
 
-import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -14,56 +15,95 @@ from orfkit.pipeline.reading.judge import Judge, shipped_judge
 from orfkit.pipeline.reading.letters import Letters
 from orfkit.pipeline.reading.measures import measure
 from orfkit.pipeline.reading.measures.performance import Performance
-from orfkit.pipeline.reading.passage import parse_passage
 from orfkit.pipeline.reading.script import Script
-from orfkit.pipeline.reading.spoken import Spoken
+from orfkit.pipeline.reading.spoken import EXTRA, Spoken
+from orfkit.pipeline.reading.text.language import is_english
+from orfkit.pipeline.reading.text.passage import Passage, parse_passage
 from orfkit.pipeline.reading.timing import fit_to_sound
 
 WRONG_PASSAGE = "wrong passage: what was read is not this text; check the `text` of this recording"
 NO_TIMES = "no word times: the model has no English CTC head; extract with --aligner, or give `words`"
 TRANSCRIPT_TOO_LONG = "the transcript does not fit in the audio; check the `transcript` of this recording"
 TIMES_TOO_LATE = "the word times run past the end of the audio; check the `words` of this recording"
-NOT_ENGLISH = "the text is not English, and only English readings can be followed; leave out the `text`"
+NOT_ENGLISH = "the text is not English, and only English readings can be followed; check the `text`"
 BREAKS = np.array(["", "optional", "required"])
 
 
 def read_along(
-    contours: Mapping[str, Contour], duration: float, script: Script, judge: Judge | None = None
+    contours: Mapping[str, Contour], recording_end: float, script: Script, judge: Judge | None = None
 ) -> Reading:
+    """Return the words and measures of one recording, which ends at `recording_end` seconds of its file."""
     letters = Letters.of(contours["log_probs"]) if "log_probs" in contours else None
-    passage, said = parse_passage(script.text), transcript.transcribed_words(script.transcript)
-    spoken: list[Spoken] = []
-    problem = ""
+    passage = parse_passage(script.text)
+
+    def follow(text: Passage) -> tuple[list[Spoken], str]:
+        return _follow(letters, contours, recording_end, script, text, judge or shipped_judge())
+
+    if not is_english(script.text):
+        spoken, _ = follow(parse_passage(""))
+        return _record(Performance(contours, letters, spoken, [counting.WORD] * len(spoken)), NOT_ENGLISH)
+
+    spoken, problem = follow(passage)
+    # Doubtful text that was not read is taken out, and the reading is followed as if it had not been printed.
+    kept = _words_to_count(passage, spoken)
+    counted = replace(passage, words=tuple(passage.words[index] for index in kept))
+    if len(kept) < len(passage.words):
+        spoken, problem = follow(counted)
+    if passage.words and not problem and edges.is_another_passage(spoken, counted.words):
+        spoken, problem = _unmatched(spoken), WRONG_PASSAGE
+    if problem or not passage.words:
+        return _record(Performance(contours, letters, spoken, [counting.WORD] * len(spoken)), problem)
+
+    spoken = edges.within_reading(spoken, counted.words, contours["pitch"])
+    counted_verdicts, kinds = counting.count(spoken, counted.words)
+    verdicts = [counting.Verdict(counting.OPTIONAL)] * len(passage.words)
+    for index, verdict in zip(kept, counted_verdicts, strict=True):
+        verdicts[index] = verdict
+    spoken = [item if item.index == EXTRA else replace(item, index=kept[item.index]) for item in spoken]
+    return _record(Performance(contours, letters, spoken, kinds, passage.words, verdicts), "")
+
+
+def _follow(
+    letters: Letters | None,
+    contours: Mapping[str, Contour],
+    recording_end: float,
+    script: Script,
+    passage: Passage,
+    judge: Judge,
+) -> tuple[list[Spoken], str]:
+    """Return everything that was said, matched to the passage's words, and any problem in finding that out."""
+    transcribed = transcript.transcribed_words(script.transcript)
     if script.timed:
-        if script.timed[-1][2] > duration + 0.5:
-            problem = TIMES_TOO_LATE
-        else:
-            spoken = transcript.timed_words(script.timed)
+        if script.timed[-1][2] > recording_end + 0.5:
+            return [], TIMES_TOO_LATE
+        spoken = transcript.timed_words(script.timed)
     elif letters is None:
-        problem = NO_TIMES
+        return [], NO_TIMES
     else:
-        if said:
-            spoken = alignment.align_transcript(letters, said)
-            problem = "" if spoken else TRANSCRIPT_TOO_LONG
+        if transcribed:
+            spoken = alignment.align_transcript(letters, transcribed)
+            if not spoken:
+                return [], TRANSCRIPT_TOO_LONG
         elif passage.words:
             spoken = alignment.align_passage(letters, passage)
-            (judge or shipped_judge())(letters, spoken)
+            judge(letters, spoken)
         else:
             spoken = alignment.free_transcript(letters)
         fit_to_sound(spoken, contours["intensity"], letters.start, letters.seconds(len(letters.best)))
+    if passage.words and (script.timed or transcribed):
+        spoken = transcript.compare(spoken, passage)
+    return spoken, ""
 
-    alphabetic = [letter for letter in script.text if letter.isalpha()]
-    if 2 * sum(unicodedata.name(letter, "").startswith("LATIN") for letter in alphabetic) < len(alphabetic):
-        problem, spoken = NOT_ENGLISH, _unmatched(spoken)
-    if passage.words and not problem:
-        if script.timed or said:
-            spoken = transcript.compare(spoken, passage)
-        if not edges.is_another_passage(spoken, passage.words):
-            spoken = edges.within_reading(spoken, passage.words, contours["pitch"])
-            verdicts, kinds = counting.count(spoken, passage.words)
-            return _record(Performance(contours, letters, spoken, kinds, passage.words, verdicts), "")
-        problem, spoken = WRONG_PASSAGE, _unmatched(spoken)
-    return _record(Performance(contours, letters, spoken, [counting.WORD] * len(spoken)), problem)
+
+def _words_to_count(passage: Passage, spoken: Sequence[Spoken]) -> list[int]:
+    """Return the indices of the ordinary words, and of each run of optional words that was mostly read."""
+    right = {item.index for item in spoken if item.right}
+    kept = []
+    for optional, group in groupby(range(len(passage.words)), lambda index: passage.words[index].optional):
+        run = list(group)
+        if not optional or 2 * len(right.intersection(run)) > len(run):
+            kept += run
+    return kept
 
 
 def _unmatched(spoken: list[Spoken]) -> list[Spoken]:

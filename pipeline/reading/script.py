@@ -6,7 +6,8 @@ from pathlib import Path
 
 from orfkit.cache.files import checksum, digest
 
-MEASURES_VERSION = 1  # raise it with any change to alignment, counting or measures: caches then read again
+# Raise this with any change to trimming, text rules, alignment, counting or measures. Caches then read again.
+MEASURES_VERSION = 2
 JUDGE_WEIGHTS = Path(__file__).with_name("judge.safetensors")  # made by orfkit.pipeline.rebuild.judge
 
 Timed = tuple[str, float, float]  # a word, its start and its end

@@ -8,9 +8,9 @@ from rapidfuzz import process
 from rapidfuzz.distance import Levenshtein
 
 from orfkit.pipeline.reading.alignment import pair_substitutions
-from orfkit.pipeline.reading.lexicon import is_word, pronunciations, sounds_the_same
-from orfkit.pipeline.reading.passage import Passage, Word, parse_words
 from orfkit.pipeline.reading.spoken import Spoken
+from orfkit.pipeline.reading.text.lexicon import is_word, pronunciations, sounds_the_same
+from orfkit.pipeline.reading.text.passage import Passage, Word, parse_words
 from orfkit.pipeline.reading.viterbi import BLANK, FIRST_TOKEN, GAP, Jumps, best_path
 
 NOT_SPEECH = re.compile(r"\[[^\]]*\]|<[^>]*>|\{[^}]*\}|\(\d\)|^(sil|sp|spn|SIL)$")

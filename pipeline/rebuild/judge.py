@@ -31,9 +31,9 @@ from orfkit.pipeline.reading.alignment import align_passage
 from orfkit.pipeline.reading.evidence import evidence
 from orfkit.pipeline.reading.judge import Judge, matrix, standardise
 from orfkit.pipeline.reading.letters import Letters
-from orfkit.pipeline.reading.passage import parse_passage
 from orfkit.pipeline.reading.script import JUDGE_WEIGHTS
 from orfkit.pipeline.reading.spoken import EXTRA
+from orfkit.pipeline.reading.text.passage import parse_passage
 from orfkit.pipeline.rebuild.passages import (
     Changes,
     Rated,

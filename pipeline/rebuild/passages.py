@@ -17,7 +17,7 @@ from orfkit.cache.index import INDEX_NAME
 from orfkit.cache.records import SAMPLE_RATE, Floats
 from orfkit.pipeline import audio
 from orfkit.pipeline.encoder.checkpoint import BASE_MODEL
-from orfkit.pipeline.reading.lexicon import sounds_the_same
+from orfkit.pipeline.reading.text.lexicon import sounds_the_same
 
 PASSAGE_WORDS = 60
 ADULT = 16  # years

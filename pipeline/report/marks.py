@@ -4,17 +4,18 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
-import pandas as pd
 
 from orfkit.cache import Contour, FeatureCache
 from orfkit.cache.records import Floats
 from orfkit.pipeline.reading import counting
+from orfkit.pipeline.reading.clock import TimedReading
+from orfkit.pipeline.reading.text.passage import Passage
 
 LONG_PAUSE = 1.5  # seconds; a shorter one is marked only where the text calls for none
 SHORT_PAUSE = 0.3
 POINTS, HEIGHT = 12, 30  # of a word's picture
 SEMITONES, DECIBELS = 8, 35  # shown on either side of the reader's usual pitch, and below her loudest
-NOTES = {counting.SELF_CORRECTED: "sc", counting.OMITTED: "left out"}
+NOTES = {counting.SELF_CORRECTED: "sc", counting.OMITTED: "left out", counting.OPTIONAL: "not counted"}
 
 
 @dataclass
@@ -26,21 +27,26 @@ class Marked:
     note: str = ""
     pause: float = 0  # seconds after it, where that is worth marking
     ran_on: bool = False  # over a full stop
+    starts_paragraph: bool = False
     before: list[str] = field(default_factory=list)  # repeats and insertions
     pitch: str = ""  # SVG paths
     loudness: str = ""
 
 
-def mark(cache: FeatureCache, id: str, words: pd.DataFrame | None) -> list[Marked]:
-    """The passage's `words` or, with none, what was heard."""
-    spoken = cache.spoken(id).to_dict("records")
-    if words is None:
+def mark(cache: FeatureCache, id: str, reading: TimedReading | None, passage: Passage) -> list[Marked]:
+    """Return the passage's words as they were read or, with no `reading`, the words that were heard."""
+    if reading is None:
+        spoken = cache.spoken(id).to_dict("records")
         marked = [Marked(item["said"], "heard", item["start"], item["end"]) for item in spoken]
         for word, following in pairwise(marked):
             word.pause = (gap := following.start - word.end) * (gap >= SHORT_PAUSE)
     else:
-        marked = [_mark_word(**{str(k): v for k, v in row.items()}) for row in words.to_dict("records")]
-        for item in spoken:
+        marked = [
+            _mark_word(**{str(k): v for k, v in row.items()}) for row in reading.words.to_dict("records")
+        ]
+        for word, printed in zip(marked[1:], passage.words[1:], strict=True):
+            word.starts_paragraph = printed.starts_paragraph
+        for item in reading.spoken.to_dict("records"):
             if item["kind"] in (counting.REPETITION, counting.INSERTION):
                 following = next((word for word in marked if word.start >= item["start"]), marked[-1])
                 following.before.append(

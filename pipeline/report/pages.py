@@ -2,8 +2,10 @@
 
 import base64
 import hashlib
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from statistics import mode
 from typing import Any
 
 import pandas as pd
@@ -15,10 +17,12 @@ from orfkit.heads import Scorer
 from orfkit.pipeline.corpus import Corpus
 from orfkit.pipeline.corpus.groups import group_rows
 from orfkit.pipeline.corpus.sources import NAMES
+from orfkit.pipeline.reading.clock import NO_LIMIT, TimedReading
+from orfkit.pipeline.reading.text.passage import parse_passage
 from orfkit.pipeline.report.marks import HEIGHT, POINTS, mark
 from orfkit.pipeline.report.sound import write_sound
 from orfkit.pipeline.report.summary import hardest_words, overview
-from orfkit.pipeline.scoring.norms import BANDS
+from orfkit.pipeline.scoring.norms import BANDS, band_number, percentiles
 from orfkit.pipeline.scoring.sheet import score_column
 
 HERE = Path(__file__).parent
@@ -29,11 +33,25 @@ def caveat(scorer: Scorer) -> str:
 
 
 def in_order_of_need(scores: pd.DataFrame, scorer: Scorer) -> pd.DataFrame:
-    """The lowest norm band first, and within it the lowest WCPM or else score. Those with no result come last."""
-    band = scores["norm_band"].map({name: rank for rank, name in enumerate(BANDS)})
-    keys = ["norm_band"] * int(band.count() == scores["wcpm"].count())  # bands, only if all have one
-    keys += ["wcpm", score_column(next(iter(scorer.targets)))]
-    return scores.loc[scores.assign(norm_band=band).sort_values(keys, kind="stable").index]
+    """Sort by norm band, then by WCPM, then by score, the lowest first. Rows with no result come last.
+
+    A row with no band takes its place by its own norms or, if it has none, by the class's commonest.
+    """
+    rank = pd.Series(0.0, scores.index).where(scores["wcpm"].notna())
+    if (scores["norm_band"] != "").any():
+        norms = [
+            percentiles(grade, season)
+            for grade, season in zip(scores["grade"], scores["season"], strict=True)
+        ]
+        usual = mode(cuts for cuts in norms if cuts)
+        rank += [
+            band_number(wcpm, cuts or usual)
+            for wcpm, cuts in zip(scores["wcpm"].fillna(0), norms, strict=True)
+        ]
+    keys = pd.DataFrame(
+        {"band": rank, "wcpm": scores["wcpm"], "score": scores[score_column(next(iter(scorer.targets)))]}
+    )
+    return scores.loc[keys.sort_values(["band", "wcpm", "score"], kind="stable").index]
 
 
 def write_report(
@@ -42,8 +60,10 @@ def write_report(
     cache: FeatureCache,
     scores: pd.DataFrame,
     words: pd.DataFrame,
+    readings: Mapping[str, TimedReading],
     scorer: Scorer,
-    by: str | None,
+    by: Sequence[str],
+    limit: float,
 ) -> None:
     usable, script = set(cache.ids), (HERE / "report.js").read_text(encoding="utf-8")
     sounds = {row: f"audio/{row + 1}.mp3" for row, id in enumerate(scores["id"]) if id in usable}
@@ -53,7 +73,6 @@ def write_report(
             sounds,
         )
         sounds = {row: name for (row, name), done in zip(sounds.items(), written, strict=True) if done}
-    passages = dict(iter(words.groupby("id")))
     environment = Environment(
         loader=FileSystemLoader(HERE),
         autoescape=True,
@@ -70,17 +89,20 @@ def write_report(
         "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         "view": f"0 0 {POINTS - 1} {HEIGHT}",
         "bands": BANDS,
+        "limit": None if limit == NO_LIMIT else limit,
     }
 
     def reading(row: int, cells: dict[Any, Any]) -> dict[str, Any]:
         id = cells["id"]
         name = next((cells[column] for column in NAMES if cells.get(column)), id)
-        marked = mark(cache, id, passages.get(id)) if id in usable else []
+        passage = parse_passage(cells["text"] if id in readings else "")
+        marked = mark(cache, id, readings.get(id), passage) if id in usable else []
         return {
             "cells": cells,
             "number": row + 1,
             "name": name,
             "sound": sounds.get(row),
+            "heading": passage.heading,
             "words": marked,
             "origin": corpus.segments[row][0],
         }
@@ -93,13 +115,13 @@ def write_report(
             back=file != "report.html",
             overview=overview(own),
             hardest=hardest_words(words[words["id"].isin(own["id"])]),
-            by=by,
+            by=", ".join(by),
             groups=groups,
             readings=[reading(int(str(row)), cells) for row, cells in rows.items()],
         ).dump(str(folder / file), encoding="utf-8")
 
     groups: list[dict[str, Any]] = []
-    for name, rows in (group_rows(corpus.table, by, corpus.source, corpus.table["id"]) if by else {}).items():
+    for name, rows in (group_rows(corpus.table, by, corpus.table["id"]) if by else {}).items():
         groups.append({"name": name, "file": f"group-{len(groups) + 1}.html", **overview(scores.iloc[rows])})
         page(groups[-1]["file"], name, scores.iloc[rows], [])
     page("report.html", corpus.source.stem, scores, groups)

@@ -1,5 +1,6 @@
 """Copies of the recordings that any browser plays. They lie beside the page, so a mailed page carries no voice."""
 
+import io
 from pathlib import Path
 
 import av
@@ -20,10 +21,12 @@ def write_sound(source: Path, segment: tuple[float, float], target: Path) -> boo
     frame = av.AudioFrame.from_ndarray(samples[None], format="fltp", layout="mono")
     frame.sample_rate = SAMPLE_RATE
     target.parent.mkdir(exist_ok=True)
-    with target.open("wb") as file, av.open(file, "w", format="mp3") as container:
+    encoded = io.BytesIO()  # FFmpeg would report a full disk as a traceback from its callback.
+    with av.open(encoded, "w", format="mp3") as container:
         stream = container.add_stream(
             "mp3", rate=SAMPLE_RATE, layout="mono", options={"compression_level": "7"}
         )
         stream.bit_rate = BIT_RATE
         container.mux([*stream.encode(frame), *stream.encode(None)])
+    target.write_bytes(encoded.getvalue())
     return True

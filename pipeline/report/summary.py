@@ -3,6 +3,7 @@
 import pandas as pd
 
 from orfkit.pipeline.reading import counting
+from orfkit.pipeline.reading.clock import CUT_SHORT
 from orfkit.pipeline.scoring.norms import BANDS
 
 HARDEST = 12
@@ -16,13 +17,14 @@ def overview(scores: pd.DataFrame) -> dict[str, float]:
         "percent_correct": scores["percent_correct"].dropna().median(),
         "behind": banded.isin(BANDS[:2]).sum() if len(banded) else float("nan"),
         "listen": (scores["listen"] != "").sum(),
-        "problems": (scores["problem"] != "").sum(),
+        "cut_short": scores["listen"].str.contains(CUT_SHORT, regex=False).sum(),
+        "problems": ((scores["problem"] != "") & scores["wcpm"].isna()).sum(),
     }
 
 
 def hardest_words(words: pd.DataFrame) -> list[tuple[str, int, int]]:
     """Each with the readings that missed it, and the readings that reached it."""
-    reached = words[words["status"] != counting.NOT_REACHED]
+    reached = words[~words["status"].isin([counting.NOT_REACHED, counting.OPTIONAL])]
     if reached["id"].nunique() < 2:
         return []
     bare = reached["word"].str.lower().str.replace(r"^\W+|\W+$", "", regex=True)

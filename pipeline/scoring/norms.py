@@ -1,5 +1,6 @@
 """WCPM norms for US pupils, from Hasbrouck and Tindal, "An Update to Compiled ORF Norms" (2017)."""
 
+import math
 import re
 from bisect import bisect_right
 
@@ -30,6 +31,11 @@ def percentiles(grade: str, season: str) -> tuple[int, ...]:
 
 
 def norm_band(wcpm: float, grade: str, season: str) -> str:
-    """Of the whole number that a teacher sees."""
+    """Return the band's name, or "" where there is no WCPM or there are no norms."""
     cuts = percentiles(grade, season)
-    return BANDS[bisect_right(cuts, round(wcpm))] if cuts and wcpm == wcpm else ""
+    return BANDS[band_number(wcpm, cuts)] if cuts and not math.isnan(wcpm) else ""
+
+
+def band_number(wcpm: float, cuts: tuple[int, ...]) -> int:
+    """Return the position in `BANDS` of the whole number that a teacher sees."""
+    return bisect_right(cuts, round(wcpm))

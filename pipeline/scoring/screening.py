@@ -5,22 +5,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from orfkit.cache import FeatureCache
+from orfkit.pipeline.reading.clock import TimedReading
 from orfkit.pipeline.reading.letters import Letters
-from orfkit.pipeline.reading.lexicon import is_word
-from orfkit.pipeline.reading.measures.accuracy import FIRST_LINE
 from orfkit.pipeline.reading.read import NO_TIMES
+from orfkit.pipeline.reading.text.lexicon import is_word
 from orfkit.pipeline.reading.viterbi import BLANK
 
 NO_SPEECH = "no speech: only noise was heard; check the microphone and record it again"
-TOO_LITTLE = "read too little to score: listen to it"
-STOPPED, HARD_TO_FOLLOW, TOO_QUICK = "read very little", "many words were not recognised", "unusually quick"
+TOO_LITTLE = "read too little to rate the fluency; the WCPM holds"
+HARD_TO_FOLLOW, TOO_QUICK = "many words were not recognised", "unusually quick"
 
 PLAIN_WORDS = 3  # of three letters or more, which noise does not spell
 SURE = 0.9  # the recogniser's mean probability that there is no letter
 VOICED_SECONDS = 0.1
 SWELL = 8  # dB between a voice's loud and quiet moments; a fan or a hum is steadier
 GLIDE = 0.04  # semitones a step, at the median: a voice never holds its pitch as a beep or a note does
-SCORED_LETTERS = 25  # the fewest heard, from a reader who stopped early
 LOW_ACCURACY, HIGH_WCPM = 70, 260
 
 
@@ -31,7 +30,7 @@ class Finding:
     counted: bool = True  # whether WCPM and the miscues hold
 
 
-def screen(cache: FeatureCache, id: str) -> Finding:
+def screen(cache: FeatureCache, id: str, reading: TimedReading | None) -> Finding:
     contours = cache.contours(id)
     letters = Letters.of(cache.contour(id, "log_probs")) if "log_probs" in contours else None
     heard = letters.spell(0, len(letters.best)) if letters else None
@@ -41,12 +40,14 @@ def screen(cache: FeatureCache, id: str) -> Finding:
         return Finding(NO_SPEECH, counted=False)
     if (problem := cache.problems.get(id, "")) and problem != NO_TIMES:
         return Finding(problem, counted=False)
-    measures = cache.measures.loc[id]
-    if measures["words_attempted"] < FIRST_LINE <= measures["not_reached"]:
-        return Finding(TOO_LITTLE if heard is not None and len(heard) < SCORED_LETTERS else "", STOPPED)
-    if measures["percent_correct"] < LOW_ACCURACY or measures["words_correct"] == 0:
-        return Finding(listen=HARD_TO_FOLLOW)
-    return Finding(listen=TOO_QUICK if measures["wcpm"] > HIGH_WCPM and measures["reading_time"] > 5 else "")
+    if reading is None:
+        return Finding()
+    counts, listen = reading.counts, list(reading.listen)
+    if counts["percent_correct"] < LOW_ACCURACY:
+        listen.append(HARD_TO_FOLLOW)
+    if counts["wcpm"] > HIGH_WCPM and reading.seconds > 5:
+        listen.append(TOO_QUICK)
+    return Finding(TOO_LITTLE if reading.barely_read else "", "; ".join(listen))
 
 
 def _sounds_like_a_voice(cache: FeatureCache, id: str) -> bool:

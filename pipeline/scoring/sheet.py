@@ -1,6 +1,7 @@
 """The tables of scores.csv and words.csv."""
 
 import logging
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -9,12 +10,14 @@ from orfkit.cache import FeatureCache
 from orfkit.heads import Scorer
 from orfkit.heads.ratings import COUNTED, REMARKS, scored_columns
 from orfkit.pipeline.corpus import Corpus
+from orfkit.pipeline.reading.clock import TimedReading, time_cached_reading
+from orfkit.pipeline.reading.measures import accuracy
 from orfkit.pipeline.scoring.norms import norm_band, percentiles
 from orfkit.pipeline.scoring.screening import Finding, screen
 from orfkit.pipeline.wording import counted
 
 NO_TEXT = "no text: this scorer learned with texts; give --text, or fill in `text`"
-WORD_COLUMNS = ["id", "index", "word", "status", "start", "end"]
+WORD_COLUMNS = "id index word status start end said confidence late pause_after break_after".split()
 
 log = logging.getLogger(__name__)
 
@@ -24,35 +27,53 @@ def score_column(target: str) -> str:
     return f"predicted_{target}" if target in (*COUNTED, *REMARKS) else target
 
 
-def score_table(corpus: Corpus, cache: FeatureCache, scorer: Scorer) -> pd.DataFrame:
-    """A row for each of the corpus's, whether or not its audio could be used."""
+def time_readings(cache: FeatureCache, limit: float) -> dict[str, TimedReading]:
+    """Return what the clock counts of each recording that was compared with a passage, by id."""
+    readings = {id: time_cached_reading(cache, id, limit) for id in cache.ids}
+    return {id: reading for id, reading in readings.items() if reading is not None}
+
+
+def score_table(
+    corpus: Corpus, cache: FeatureCache, scorer: Scorer, readings: Mapping[str, TimedReading]
+) -> pd.DataFrame:
+    """Return scores.csv, with a row for each of the corpus's, whether or not its audio could be used."""
     ids, texts = corpus.table["id"], dict(zip(corpus.table["id"], corpus.column("text"), strict=True))
     findings = {id: Finding(cause, counted=False) for id, cause in cache.index.skipped.items()}
     for id in cache.ids:
         lacks_text = scorer.needs_text and not texts[id]
-        findings[id] = Finding(NO_TEXT) if lacks_text else screen(cache, id)
+        findings[id] = Finding(NO_TEXT) if lacks_text else screen(cache, id, readings.get(id))
     names = [score_column(target) + end for target in scorer.targets for end in ("", "_low", "_high")]
     predicted = scorer.predict(cache).to_numpy() if cache.ids else None
     scores = pd.DataFrame(predicted, cache.ids, names, dtype=float).reindex(ids)
-    counts = (cache.measures if cache.ids else pd.DataFrame(dtype=float)).reindex(ids, columns=list(COUNTED))
     scores.loc[[bool(findings[id].problem) for id in ids]] = np.nan
-    counts.loc[[not findings[id].counted for id in ids]] = np.nan
-    ours = scores.round(2).join(counts.round(1)).reset_index(drop=True)
-    ours["norm_band"] = _bands(corpus, ours["wcpm"].tolist())
-    ours["listen"], ours["problem"] = (
-        [findings[id].listen for id in ids],
-        [findings[id].problem for id in ids],
+
+    counted_readings = {id: reading for id, reading in readings.items() if findings[id].counted}
+    clocked = clock_table(counted_readings, ids)
+    ours = (
+        scores.round(2).join(clocked[list(COUNTED)].round(1)).join(clocked["finished"]).reset_index(drop=True)
     )
+    with_norms = [id in counted_readings and readings[id].has_norms for id in ids]
+    ours["norm_band"] = _bands(corpus, ours["wcpm"].where(np.array(with_norms)).tolist())
+    ours["listen"] = [findings[id].listen for id in ids]
+    ours["problem"] = [findings[id].problem for id in ids]
     return _own_columns(corpus, set(ours.columns)).join(ours)
 
 
-def word_table(cache: FeatureCache, scores: pd.DataFrame) -> pd.DataFrame:
-    tables = {id: cache.words(id) for id in scores["id"][scores["wcpm"].notna()]}
-    return (
-        pd.concat(tables, names=["id", "index"]).reset_index()
-        if tables
-        else pd.DataFrame(columns=WORD_COLUMNS)
-    )
+def clock_table(readings: Mapping[str, TimedReading], ids: Sequence[str]) -> pd.DataFrame:
+    """Return the accuracy measures, `seconds` and `finished`, indexed by `ids`. A row with no reading is blank."""
+    rows = [reading.counts | {"seconds": reading.seconds} for reading in readings.values()]
+    table = pd.DataFrame(rows, list(readings), [*accuracy.NAMES, "seconds"], dtype=float)
+    table["finished"] = pd.array([reading.finished for reading in readings.values()], "boolean")
+    return table.reindex(list(ids))
+
+
+def word_table(readings: Mapping[str, TimedReading]) -> pd.DataFrame:
+    """Return words.csv."""
+    if not readings:
+        return pd.DataFrame(columns=WORD_COLUMNS)
+    return pd.concat(
+        {id: reading.words for id, reading in readings.items()}, names=["id", "index"]
+    ).reset_index()
 
 
 def _own_columns(corpus: Corpus, taken: set[str]) -> pd.DataFrame:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from orfkit.pipeline.reading.measures.performance import Performance, ratio
-from orfkit.pipeline.reading.passage import NO_BREAK, REQUIRED_BREAK
+from orfkit.pipeline.reading.text.passage import NO_BREAK, REQUIRED_BREAK
 
 NAMES = (
     "break_true_negatives break_false_positives break_false_positive_rate break_precision break_recall "

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from orfkit.pipeline.reading.counting import NOT_REACHED
-from orfkit.pipeline.reading.lexicon import phone_count, syllable_count
+from orfkit.pipeline.reading.counting import NOT_REACHED, OPTIONAL
 from orfkit.pipeline.reading.measures.performance import Performance, mean, sd
+from orfkit.pipeline.reading.text.lexicon import phone_count, syllable_count
 
 NAMES = (
     "reading_time words_per_minute syllables_per_second phones_per_second articulation_rate "
@@ -24,9 +24,8 @@ def measure(performance: Performance) -> dict[str, float]:
     )
     phone = np.maximum(spans[:, 1] - spans[:, 0], 0.01) / performance.phones
     words = zip(performance.words, performance.verdicts, strict=True)
-    covered = (
-        sum(phone_count(word.forms[0]) for word, verdict in words if verdict.status != NOT_REACHED) or np.nan
-    )
+    attempted = [word for word, verdict in words if verdict.status not in (NOT_REACHED, OPTIONAL)]
+    covered = sum(phone_count(word.forms[0]) for word in attempted) or np.nan
     return {
         "passage_phones": covered,
         "passage_phones_per_second": covered / seconds,

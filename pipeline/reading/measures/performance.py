@@ -11,9 +11,9 @@ from orfkit.cache import Contour
 from orfkit.cache.records import Floats
 from orfkit.pipeline.reading.counting import WORD, Verdict
 from orfkit.pipeline.reading.letters import Letters
-from orfkit.pipeline.reading.lexicon import phone_count
-from orfkit.pipeline.reading.passage import Word
 from orfkit.pipeline.reading.spoken import PAUSE, Spoken
+from orfkit.pipeline.reading.text.lexicon import phone_count
+from orfkit.pipeline.reading.text.passage import Word
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,9 @@
 import numpy as np
 
 from orfkit.pipeline.reading.counting import WORD
-from orfkit.pipeline.reading.lexicon import is_word
 from orfkit.pipeline.reading.measures.performance import Performance, mean, sd
 from orfkit.pipeline.reading.spoken import likeness
+from orfkit.pipeline.reading.text.lexicon import is_word
 from orfkit.pipeline.reading.viterbi import FIRST_TOKEN
 
 NAMES = (

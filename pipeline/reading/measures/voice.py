@@ -4,8 +4,8 @@ import numpy as np
 
 from orfkit.cache import Contour
 from orfkit.cache.records import Floats
-from orfkit.pipeline.reading.lexicon import FUNCTION_WORDS
 from orfkit.pipeline.reading.measures.performance import Performance, mean, sd
+from orfkit.pipeline.reading.text.lexicon import FUNCTION_WORDS
 
 SERIES = ("pitch", "intensity", "band1", "band2", "band3", "band4")
 NAMES = (

@@ -7,7 +7,7 @@ import unicodedata
 from anyascii import anyascii
 from num2words import num2words
 
-MAX_FORMS = 8
+MAX_FORMS = 12
 ABBREVIATIONS = {
     "mr": ["mister"],
     "mrs": ["missus", "misses"],
@@ -58,13 +58,22 @@ def spoken_forms(printed: str) -> tuple[str, ...]:
         number = str(ROMAN.index(bare) + 2)
         return f"the {_words(number, 'ordinal')}", _words(number)
     if re.fullmatch(r"([A-Za-z]\.)+[A-Za-z]", bare):
-        letters = bare.lower().split(".")
-        return " ".join(LETTER_NAMES[ord(letter) - ord("a")] for letter in letters), " ".join(letters)
-    pieces = [
-        _say(str(match.lastgroup), match[match.lastindex or 0]) for match in PIECES.finditer(plain.lower())
-    ]
+        return _letter_names(bare.lower()), bare.lower().replace(".", " ")
+    matches = list(PIECES.finditer(plain.lower()))
+    is_code = {"word", "number"} <= {match.lastgroup for match in matches}  # Such as "B12" or "EM398".
+    pieces = []
+    for match in matches:
+        kind, piece = str(match.lastgroup), match[match.lastindex or 0]
+        ways = _say(kind, piece)
+        if is_code and kind == "word" and len(piece) <= 3:
+            ways = [*ways, _letter_names(piece)]
+        pieces.append(ways)
     forms = itertools.islice(itertools.product(*pieces), MAX_FORMS)
     return tuple(dict.fromkeys(" ".join(form) for form in forms if form))
+
+
+def _letter_names(letters: str) -> str:
+    return " ".join(LETTER_NAMES[ord(letter) - ord("a")] for letter in letters if letter.isalpha())
 
 
 def _plain(character: str) -> str:
@@ -119,7 +128,21 @@ def _number(piece: str) -> list[str]:
         return _cardinal(whole)
     year = [_words(whole, "year")] if len(whole) == 4 and 1100 <= int(whole) < 2100 else []
     date = [_words(whole, "ordinal")] if len(whole) < 3 and 0 < int(whole) <= 31 else []
-    return year + _cardinal(whole) + date
+    if len(whole) < 3:
+        return _cardinal(whole) + date
+    # A room, bus or telephone number is said digit by digit, or in pairs.
+    digits = [_digits(whole), _digits(whole).replace("zero", "oh"), _pairs(whole)]
+    if len(whole) > 4 and not whole.endswith("00"):
+        return digits + _cardinal(whole)
+    return year + _cardinal(whole) + digits
+
+
+def _pairs(digits: str) -> str:
+    """As in "three sixty five" for 365."""
+    odd = len(digits) % 2
+    pairs = re.findall("..", digits[odd:])
+    words = [_digits(pair).replace("zero", "oh") if pair[0] == "0" else _words(pair) for pair in pairs]
+    return f"{_digits(digits[:odd])} {' '.join(words)}".strip()
 
 
 def _cardinal(digits: str) -> list[str]:

@@ -1,0 +1,85 @@
+"""Listing a folder's files, so that each one that is not hidden is either read or named."""
+
+import logging
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path, PurePosixPath
+
+from orfkit.cache import OrfkitError
+from orfkit.pipeline.corpus.files import AUDIO
+from orfkit.pipeline.wording import counted
+
+HIDDEN_ON_WINDOWS = ("thumbs.db", "desktop.ini", "~$")  # The last starts the lock files of Word and Excel.
+# A folder that holds either of these sets of files is a result or a cache that orfkit wrote.
+OWN_FOLDERS = ({"report.html", "settings.json"}, {"index.json", ".lock"})
+MAX_NAMED = 50  # Of the files with one extension. The rest are counted.
+
+log = logging.getLogger(__name__)
+
+
+def is_hidden(name: str) -> bool:
+    """Whether a file manager would hide a file of this name."""
+    return name.lower().startswith((".", *HIDDEN_ON_WINDOWS))
+
+
+def visible_files(folder: Path) -> Iterator[str]:
+    """Yield each file in a folder and below it. What orfkit wrote there is given as one folder, ending in "/"."""
+    seen = set()
+    for parent, folders, names in os.walk(folder, followlinks=True, onerror=_raise):
+        seen.add(os.path.realpath(parent))
+        place = Path(parent).relative_to(folder)
+        if any(own <= set(names) for own in OWN_FOLDERS):
+            folders.clear()
+            yield f"{place.as_posix()}/"
+            continue
+        # A link may lead back to a folder that was already listed.
+        folders[:] = sorted(
+            name
+            for name in folders
+            if not is_hidden(name) and os.path.realpath(Path(parent, name)) not in seen
+        )
+        yield from ((place / name).as_posix() for name in names if not is_hidden(name))
+
+
+def _raise(error: OSError) -> None:
+    raise error
+
+
+def audio_files(folder: Path) -> list[str]:
+    """Return the files that hold sound, whatever they are called, and log the names of the others."""
+    files, others = [], []
+    for name in sorted(visible_files(folder)):
+        if PurePosixPath(name).suffix.lower() in AUDIO or _holds_sound(folder / name):
+            files.append(name)
+        else:
+            others.append(name)
+    if not files:
+        found = f", only {name_files(others)}" if others else ""
+        raise OrfkitError(f"{folder}: holds no audio files{found}. Name a folder that does, or a manifest.")
+    if others:
+        log.warning(
+            "%s: passed over %s with no sound: %s", folder, counted(len(others), "file"), name_files(others)
+        )
+    return files
+
+
+def _holds_sound(path: Path) -> bool:
+    from orfkit.pipeline.audio import (
+        may_hold_sound,  # This loads FFmpeg, which most folders do not need here.
+    )
+
+    return path.is_file() and may_hold_sound(path)
+
+
+def name_files(names: Sequence[str]) -> str:
+    """Return the names with commas between them. Very many files of one kind are partly counted instead."""
+    by_kind = defaultdict(list)
+    for name in names:
+        by_kind[PurePosixPath(name).suffix.lower()].append(name)
+    parts = []
+    for kind, own in by_kind.items():
+        parts += own[:MAX_NAMED]
+        if len(own) > MAX_NAMED:
+            parts.append(f"{len(own) - MAX_NAMED:,} more {kind} files")
+    return ", ".join(parts)

@@ -1,0 +1,68 @@
+"""Fetching a checkpoint from the Hugging Face hub, whose cache is shared and filled file by file."""
+
+import logging
+from contextlib import suppress
+from pathlib import Path
+
+from orfkit.cache import OrfkitError
+
+BASE_MODEL = "facebook/wav2vec2-base-960h"
+WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")  # In the order that transformers prefers.
+# Another program may have fetched the weights without these, and they change what orfkit computes.
+SMALL_FILES = ("preprocessor_config.json", "vocab.json")
+
+log = logging.getLogger(__name__)
+
+
+def weight_files(folder: Path) -> list[Path]:
+    """Return the files that transformers would load from this folder."""
+    for pattern in WEIGHTS:
+        if found := sorted(folder.glob(pattern)):
+            return found
+    return []
+
+
+def download(name: str) -> Path:
+    """Return the folder of a model on the hub. Once all of it is here, no network is used."""
+    from huggingface_hub import snapshot_download, try_to_load_from_cache
+
+    try:
+        config = try_to_load_from_cache(name, "config.json")
+        if isinstance(config, str) and weight_files(Path(config).parent):
+            _complete(name, Path(config).parent)
+            return Path(config).parent
+        log.info("Downloading %s", name)
+        for pattern in ("*.json", *WEIGHTS):
+            folder = Path(snapshot_download(name, allow_patterns=[pattern]))
+            if weight_files(folder):
+                break
+        _complete(name, folder)
+    except OrfkitError:
+        raise
+    except Exception as error:  # The hub's errors share no base class across its versions.
+        remedy = "Check the connection" if name == BASE_MODEL else f"Try --model {BASE_MODEL}"
+        raise OrfkitError(
+            f"{name}: no such folder, and it could not be downloaded ({type(error).__name__}). "
+            f"{remedy}, or give the folder of a checkpoint."
+        ) from error
+    return folder
+
+
+def _complete(name: str, snapshot: Path) -> None:
+    """Fetch each small file that the snapshot lacks. The hub's cache remembers those that do not exist."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
+
+    has_ctc_head = b"ForCTC" in (snapshot / "config.json").read_bytes()
+    for file in SMALL_FILES:
+        needed = has_ctc_head or file != "vocab.json"
+        if not needed or try_to_load_from_cache(name, file, revision=snapshot.name) is not None:
+            continue
+        with suppress(EntryNotFoundError):
+            try:
+                hf_hub_download(name, file, revision=snapshot.name)
+            except LocalEntryNotFoundError as error:
+                raise OrfkitError(
+                    f"{snapshot}: lacks the {file} of {name}, and it could not be downloaded. Connect to the "
+                    "internet and run this again, or copy that file into this folder."
+                ) from error
