@@ -11,9 +11,10 @@ import torch
 from benchmarks import commands, encoder, extraction, fidelity, training
 from benchmarks.timing import orfkit, run
 from orfkit.cache import FeatureCache
-from orfkit.heads.study import Study
-from orfkit.pipeline.corpus import SAMPLE, read_corpus
-from orfkit.pipeline.encoder.checkpoint import BASE_MODEL
+from orfkit.heads.data.rated_dataset import RatedDataset
+from orfkit.pipeline.corpus.sources import read_corpus
+from orfkit.pipeline.encoders.hub import BASE_MODEL
+from orfkit.pipeline.paths import SAMPLE
 
 TRAININGS = {"train": training.train, "sweep": training.sweep, "frame-stack": training.frame_stack}
 PARTS = ("extract", "encoder", "commands", *TRAININGS, "fidelity")
@@ -45,11 +46,11 @@ def main(data: str, cache: str | None, target: str | None, model: str, only: str
             first = (
                 None if cache else run(orfkit("extract", data, "--model", model, "--cache", folder)).seconds
             )
-            study = Study.of(features := FeatureCache(folder), target)
+            dataset = RatedDataset.of(features := FeatureCache(folder), target)
             if "commands" in parts:
-                commands.measure(features, study.ratings.target, files, scratch, first)
+                commands.measure(features, dataset.ratings.target, files, scratch, first)
             for part in filter(parts.__contains__, TRAININGS):
-                TRAININGS[part](features, study, scratch)
+                TRAININGS[part](features, dataset, scratch)
         if "fidelity" in parts:
             fidelity.compare(files, model)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from benchmarks.extraction import cut
 from benchmarks.timing import orfkit, run
 from orfkit.cache import FeatureCache
-from orfkit.pipeline.wording import aligned, counted, size
+from orfkit.pipeline.output.formatting import aligned, counted, size
 
 
 def measure(

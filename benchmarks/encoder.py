@@ -7,6 +7,7 @@ import argparse
 import tempfile
 import time
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -15,11 +16,11 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.reference import plain_layers, squares
 from orfkit.cache.records import SAMPLE_RATE, Floats
-from orfkit.heads.devices import choose_device, fast_dtype
-from orfkit.pipeline.encoder.checkpoint import find_checkpoint
-from orfkit.pipeline.encoder.encoder import Encoder
-from orfkit.pipeline.encoder.kernels import Linear, without_planning
-from orfkit.pipeline.wording import aligned
+from orfkit.pipeline.devices import choose_device, fast_dtype
+from orfkit.pipeline.encoders.checkpoint import find_checkpoint
+from orfkit.pipeline.encoders.encoder import Encoder
+from orfkit.pipeline.encoders.tuned.kernels import linear_kernel, without_planning
+from orfkit.pipeline.output.formatting import aligned
 
 LARGE = {"hidden_size": 1024, "num_hidden_layers": 24, "num_attention_heads": 16, "intermediate_size": 4096}
 LV60 = {"feat_extract_norm": "layer", "do_stable_layer_norm": True, "conv_bias": True}
@@ -39,7 +40,7 @@ def peak(device: torch.device) -> float:
     """FLOP a second of a large product by the encoder's own kernel, in its quickest precision."""
     side, rates = 8192 if device.type == "cuda" else 2048, []
     x = torch.randn(side, side, device=device, dtype=fast_dtype(device))
-    product = Linear(x, None, x.dtype)
+    product = linear_kernel(x, None, x.dtype)
     for _ in range(6):
         began = time.perf_counter()
         product(x)[0, 0].item()
@@ -53,7 +54,12 @@ def main(device: torch.device) -> None:
     model = transformers.Wav2Vec2ForCTC(transformers.Wav2Vec2Config.from_dict(LARGE | LV60)).eval()
     with tempfile.TemporaryDirectory() as folder:
         model.save_pretrained(folder)
-        encoders = {name: Encoder(find_checkpoint(folder), name, device) for name in ("fast", "exact")}
+        Path(folder, "vocab.json").write_text('{"<pad>": 0}')
+        # The precision check is left out, since it needs an audio library. Both sides then reduce every block.
+        encoders = {
+            name: Encoder(find_checkpoint(folder), name, device, float32_parts=[])
+            for name in ("fast", "exact")
+        }
     reference = model.wav2vec2.to(device)
 
     native, best = fast_dtype(device) == torch.bfloat16, peak(device)

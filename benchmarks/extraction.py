@@ -11,10 +11,10 @@ import torch
 
 from benchmarks.timing import orfkit, run
 from orfkit.cache.records import SAMPLE_RATE, Floats
-from orfkit.heads.devices import fast_dtype
-from orfkit.pipeline import audio
-from orfkit.pipeline.encoder.checkpoint import find_checkpoint
-from orfkit.pipeline.wording import aligned, size
+from orfkit.pipeline.audio import decode
+from orfkit.pipeline.devices import fast_dtype
+from orfkit.pipeline.encoders.checkpoint import find_checkpoint
+from orfkit.pipeline.output.formatting import aligned, size
 
 LENGTHS = {"4 s clips": 4, "25 s passages": 25, "60 s passages": 60}
 
@@ -23,7 +23,7 @@ def cut(files: Sequence[Path], length: float, total: float, folder: Path, spread
     """Write about `total` seconds of speech as WAV files near `length`, and return the true total."""
     parts, held = list[Floats](), 0
     while held < (total + 2 * length) * SAMPLE_RATE:
-        parts.append(audio.load(files[len(parts) * 37 % len(files)]))
+        parts.append(decode.load(files[len(parts) * 37 % len(files)]))
         held += len(parts[-1])
     speech, random, done = np.concatenate(parts), np.random.default_rng(0), 0
     folder.mkdir(parents=True)

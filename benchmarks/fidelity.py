@@ -4,29 +4,32 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+import torch
 
-from benchmarks.reference import plain_layers, squares
+from benchmarks.reference import squares
 from orfkit.cache.records import Floats
-from orfkit.heads.devices import choose_device
-from orfkit.pipeline import audio
-from orfkit.pipeline.encoder.checkpoint import find_checkpoint
-from orfkit.pipeline.encoder.encoder import Encoder
-from orfkit.pipeline.encoder.weights import load_weights
-from orfkit.pipeline.wording import aligned
+from orfkit.pipeline.audio import decode
+from orfkit.pipeline.devices import choose_device
+from orfkit.pipeline.encoders.checkpoint import find_checkpoint
+from orfkit.pipeline.encoders.encoder import Encoder
+from orfkit.pipeline.output.formatting import aligned
 
 RECORDINGS, BATCH = 200, 5
 
 
 def compare(files: Sequence[Path], model: str) -> None:
     checkpoint = find_checkpoint(model)
-    reference, layers = load_weights(checkpoint)[0], range(checkpoint.model.layers + 1)
+    reference = Encoder(checkpoint, "exact", torch.device("cpu"), tuned=False)
+    layers = range(checkpoint.model.layers + 1)
     encoders = {name: Encoder(checkpoint, name, choose_device(None)) for name in ("exact", "fast")}
     files = files[:: max(1, len(files) // RECORDINGS)][:RECORDINGS]
     sizes: list[Floats] = []
     errors: dict[str, list[Floats]] = {name: [] for name in encoders}
     for first in range(0, len(files), BATCH):
-        batch = [audio.load(path) for path in files[first : first + BATCH]]
-        truths = [plain_layers(reference, samples) for samples in batch]
+        batch = [decode.load(path) for path in files[first : first + BATCH]]
+        truths = [
+            np.stack([reference([samples], layers)[0].frames[n].values for n in layers]) for samples in batch
+        ]
         sizes += map(squares, truths)
         for name, encoder in encoders.items():
             for truth, encoding in zip(truths, encoder(batch, layers), strict=True):

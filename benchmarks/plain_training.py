@@ -6,9 +6,9 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from orfkit.heads.losses import ccc_loss
-from orfkit.heads.study import Labels
-from orfkit.heads.training import Schedule
+from orfkit.heads.data.rated_dataset import Labels
+from orfkit.heads.training.loop import Schedule
+from orfkit.heads.training.losses import ccc_loss
 
 
 def stack(widths: Sequence[int]) -> nn.Sequential:

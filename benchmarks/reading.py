@@ -14,20 +14,20 @@ from joblib import Parallel, delayed
 from orfkit import pipeline
 from orfkit.cache import Contour, FeatureCache
 from orfkit.cache.records import Reading
-from orfkit.heads.columns import Columns
-from orfkit.heads.forest import Forest
+from orfkit.heads.data.feature_table import FeatureTable
+from orfkit.heads.data.rated_dataset import RatedDataset
+from orfkit.heads.evaluation.metrics import correlations
 from orfkit.heads.head import Options
-from orfkit.heads.metrics import correlations
-from orfkit.heads.study import Study
-from orfkit.pipeline.corpus import SAMPLE
-from orfkit.pipeline.encoder.checkpoint import BASE_MODEL
+from orfkit.heads.models.forest import Forest
+from orfkit.pipeline.encoders.hub import BASE_MODEL
+from orfkit.pipeline.output.formatting import aligned
+from orfkit.pipeline.paths import SAMPLE
+from orfkit.pipeline.reading.annotation import Annotation
 from orfkit.pipeline.reading.counting import CORRECT, SELF_CORRECTED
-from orfkit.pipeline.reading.judge import Judge
-from orfkit.pipeline.reading.read import read_along
-from orfkit.pipeline.reading.script import Script
+from orfkit.pipeline.reading.judge.network import Judge
+from orfkit.pipeline.reading.read_along import read_along
+from orfkit.pipeline.rebuild.joined_readings import CHANGED, Changes, Vocabulary, change_text
 from orfkit.pipeline.rebuild.judge import WRONG_AT_MOST, Material, fit
-from orfkit.pipeline.rebuild.passages import CHANGED, Changes, Vocabulary, change_text
-from orfkit.pipeline.wording import aligned
 
 VERSIONS = 3  # of each passage's text
 WELL_READ = 8  # the experts' median
@@ -37,7 +37,7 @@ def read_many(cache: FeatureCache, work: Sequence[tuple[str, str, Judge]]) -> li
     def contours(id: str) -> dict[str, Contour]:
         return {name: cache.contour(id, name) for name in ("log_probs", "pitch", "intensity", "bands")}
 
-    jobs = (delayed(read_along)(contours(id), np.inf, Script(text), judge) for id, text, judge in work)
+    jobs = (delayed(read_along)(contours(id), np.inf, Annotation(text), judge) for id, text, judge in work)
     return list(Parallel(n_jobs=-1)(jobs))
 
 
@@ -94,18 +94,18 @@ def wrong_passages(material: Material, judges: dict[str, Judge]) -> str:
     return f"Against another reader's text, {sum(flagged)} of {len(flagged)} passages are flagged."
 
 
-def forest_with_unseen_speakers(cache: FeatureCache, study: Study, judges: dict[str, Judge]) -> str:
+def forest_with_unseen_speakers(cache: FeatureCache, dataset: RatedDataset, judges: dict[str, Judge]) -> str:
     """Each test fold's forest gets all its measures from the judge that never saw that fold."""
     texts, truth, predictions = cache.table["text"], [], []
-    for split in study.splits():
-        judge = judges[study.speakers[split.test[0]]]
-        readings = read_many(cache, [(id, texts[id], judge) for id in study.ids])
-        table = pd.DataFrame([reading.measures for reading in readings], index=study.ids).join(
+    for split in dataset.splits():
+        judge = judges[dataset.speakers[split.test[0]]]
+        readings = read_many(cache, [(id, texts[id], judge) for id in dataset.ids])
+        table = pd.DataFrame([reading.measures for reading in readings], index=dataset.ids).join(
             cache.functionals
         )
-        (forest := Forest(Options())).fit(Columns(table)[split.train], split.labels)
+        (forest := Forest(Options())).fit(FeatureTable(table)[split.train], split.labels)
         truth.append(split.truth)
-        predictions.append(forest.predict(Columns(table)[split.test]))
+        predictions.append(forest.predict(FeatureTable(table)[split.test]))
     pearson = correlations(np.concatenate(truth), np.concatenate(predictions))["pearson"]
     return f"Forest on fluency: Pearson {pearson:.3f}"
 
@@ -132,9 +132,9 @@ def main(corpus: Path, cache: Path, work: Path) -> None:
     )
     pipeline.extract(corpus / "ratings.csv", cache=cache, model=BASE_MODEL)
     material = Material.prepare(corpus, cache, work)
-    study, judges = Study.of(material.sentence_cache, "fluency"), dict[str, Judge]()
-    for split in study.splits():
-        unseen = set(study.speakers[split.test])
+    dataset, judges = RatedDataset.of(material.sentence_cache, "fluency"), dict[str, Judge]()
+    for split in dataset.splits():
+        unseen = set(dataset.speakers[split.test])
         judges |= dict.fromkeys(unseen, fit(material.examples, without=unseen))
     for name, changes in (
         ("any other word", Changes(swapped=0.05)),
@@ -145,7 +145,7 @@ def main(corpus: Path, cache: Path, work: Path) -> None:
             flush=True,
         )
     print(wrong_passages(material, judges), flush=True)
-    print(forest_with_unseen_speakers(material.sentence_cache, study, judges))
+    print(forest_with_unseen_speakers(material.sentence_cache, dataset, judges))
 
 
 if __name__ == "__main__":

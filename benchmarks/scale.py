@@ -15,21 +15,21 @@ from benchmarks.timing import orfkit, run
 from orfkit.cache import FeatureCache
 from orfkit.cache.buffer import ShardBuffer
 from orfkit.cache.files import digest
-from orfkit.cache.index import Index
+from orfkit.cache.listing import Listing
 from orfkit.cache.records import SAMPLE_RATE, Features, Frames, Reading
 from orfkit.cache.writer import CacheWriter
 from orfkit.heads.registry import HEADS
-from orfkit.pipeline import audio
-from orfkit.pipeline.corpus import SAMPLE
-from orfkit.pipeline.rebuild.passages import write_wav
-from orfkit.pipeline.wording import aligned, size
+from orfkit.pipeline.audio import decode
+from orfkit.pipeline.output.formatting import aligned, size
+from orfkit.pipeline.paths import SAMPLE
+from orfkit.pipeline.rebuild.joined_readings import write_wav
 
 SIZES, HUGE, A_SHARD = (600, 6000), 100_000, 100
 OPEN = """
 import sys, time, psutil
 from orfkit.cache import FeatureCache
 began = time.perf_counter(); cache = FeatureCache(sys.argv[1]); opened = time.perf_counter(); cache.pooled(1)
-print(f"{len(cache):,} recordings in {len(cache.index.shards):,} shards: opened in {opened - began:.2f} s,",
+print(f"{len(cache):,} recordings in {len(cache.catalog.present_shards()):,} shards: opened in {opened - began:.2f} s,",
       f"a layer read in {time.perf_counter() - opened:.2f} s, {psutil.Process().num_fds()} open files,",
       f"{psutil.Process().memory_info().rss / 1e6:.0f} MB")
 """
@@ -45,7 +45,7 @@ def tiny_model(folder: Path) -> Path:
 
 def write_corpus(folder: Path, count: int) -> Path:
     """Clips of a second, rated by how little hiss they have."""
-    speech = np.concatenate([audio.load(path) for path in sorted((SAMPLE.parent / "audio").iterdir())[:8]])
+    speech = np.concatenate([decode.load(path) for path in sorted((SAMPLE.parent / "audio").iterdir())[:8]])
     random, rows = np.random.default_rng(0), []
     for number in range(count):
         first, rating = random.integers(len(speech) - SAMPLE_RATE), random.uniform(0, 10)
@@ -60,19 +60,21 @@ def write_corpus(folder: Path, count: int) -> Path:
 
 def multiply(source: FeatureCache, folder: Path) -> None:
     """A cache of one recording many times over, under other keys."""
-    id, old, ids = source.ids[0], source.index, [f"class{n // 30}/{n:06}" for n in range(HUGE)]
+    ids, old = [f"class{n // 30}/{n:06}" for n in range(HUGE)], source.listing
     pooled = np.zeros((source.model.layers + 1, source.model.dim), np.float32)
     features, table = Features(1, 0, 1, 0, 0.02, pooled, pooled, {}, {}), {"start": np.zeros(1)}
-    index = Index(old.model, old.settings, [0], source=old.source, keys={id: digest(id) for id in ids})
-    index.table = {name: cells[:1] * HUGE for name, cells in old.table.items()} | {"id": ids}
-    index.readings = {id: f"{key}-{key[:16]}" for id, key in index.keys.items()}
-    index.files = [old.files[0]._replace(id=id, key=key) for id, key in index.keys.items()]
+    keys = {id: digest(id) for id in ids}
+    readings = {id: f"{key}-{key[:16]}" for id, key in keys.items()}
+    columns = {name: cells[:1] * HUGE for name, cells in old.table.items()} | {"id": ids}
     folder.mkdir()
-    writer, frames = CacheWriter(folder, index), [(0, Frames(source.frames(id, 0)[:2]))]
-    for number, (id, key) in enumerate(index.keys.items(), 1):
-        writer.add(key, features, frames, {index.readings[id]: Reading(table, table, {"wcpm": 0}, "")})
+    writer, file = CacheWriter(folder, new=(source.model, source.settings)), source.catalog.files[0]
+    writer.note_files([file._replace(id=id, key=key) for id, key in keys.items()])
+    writer.set_listing(Listing(old.source, columns, keys, readings, frames=[0]))
+    frames = [(0, Frames(source.frames(source.ids[0], 0)[:2]))]
+    for number, (id, key) in enumerate(keys.items(), 1):
+        writer.add(key, features, frames, {readings[id]: Reading(table, table, {"wcpm": 0}, "")}, {})
         if number % A_SHARD == 0:
-            ShardBuffer.flush(writer)  # without saving the index each time
+            ShardBuffer.flush(writer)  # This writes the shards without saving the index each time.
     writer.flush()
 
 

@@ -11,14 +11,16 @@ import pandas as pd
 from orfkit import pipeline
 from orfkit.cache import FeatureCache
 from orfkit.cache.records import SAMPLE_RATE
-from orfkit.heads.calibration import Calibration
-from orfkit.pipeline import audio
-from orfkit.pipeline.commands.run import Run
-from orfkit.pipeline.corpus import read_corpus
-from orfkit.pipeline.extraction.filling import Request, filling
+from orfkit.heads.evaluation.score_intervals import ScoreIntervals
+from orfkit.pipeline.audio import decode
+from orfkit.pipeline.corpus.sources import read_corpus
+from orfkit.pipeline.experiments.run_results import Run
+from orfkit.pipeline.extraction.audio_identity import list_recordings
+from orfkit.pipeline.extraction.request import Request
+from orfkit.pipeline.extraction.run import extraction_run
+from orfkit.pipeline.output.formatting import aligned
 from orfkit.pipeline.rebuild import scorer
-from orfkit.pipeline.rebuild.passages import ADULT, write_wav
-from orfkit.pipeline.wording import aligned
+from orfkit.pipeline.rebuild.joined_readings import ADULT, write_wav
 
 LEVELS = [-np.inf, 5, 6, 7, 8, 9, np.inf]
 EVERY = 21  # one sentence in this many is changed
@@ -28,16 +30,21 @@ def coverage(rows: pd.DataFrame, tested: pd.DataFrame) -> "pd.Series[bool]":
     """Of each fold of `tested`, under intervals from the other folds of `rows`."""
     parts = []
     for fold, own in tested.groupby("fold"):
-        calibration = Calibration.fit(rows[rows["fold"] != fold])
+        calibration = ScoreIntervals.fit(rows[rows["fold"] != fold])
         parts.append(own["target"].between(*calibration.bounds(own["prediction"].to_numpy())))
     return pd.concat(parts)
 
 
 def without_texts(folder: Path) -> FeatureCache:
-    with filling(folder, Request(word_vectors=False), guest=True) as filler:
-        corpus = read_corpus(filler.index.source)
-        filler.fill(replace(corpus, table={name: corpus.table[name] for name in ("id", "file")}))
-    return FeatureCache(folder, filler.index)
+    """Return a reader of the same recordings as if they had no texts. The cache keeps its own corpus."""
+    with extraction_run(folder, Request(word_vectors=False)) as run:
+        corpus = read_corpus(run.writer.catalog.listing.source)
+        corpus, found = run.identify(
+            replace(corpus, table={name: corpus.table[name] for name in ("id", "file")})
+        )
+        listing, recordings = list_recordings(corpus, found, run.writer.catalog)
+        run.store_readings(recordings)
+    return FeatureCache.of(run.writer.catalog, listing)
 
 
 def predicted_from(cache: FeatureCache, run: Run, target: str) -> pd.DataFrame:
@@ -82,7 +89,7 @@ def changed(run: Run, cache: FeatureCache, work: Path) -> pd.DataFrame:
     table = cache.table[cache.table["sentences"] == ""].iloc[7::EVERY][["file", "text"]]
     table["change"] = np.resize(["half the volume", "5 s of silence", "5 s of silence"], len(table))
     for id, file, change in zip(table.index, table["file"], table["change"], strict=True):
-        samples = audio.load(Path(file))
+        samples = decode.load(Path(file))
         write_wav(work / f"{id}.wav", samples / 2 if "half" in change else np.pad(samples, 5 * SAMPLE_RATE))
     table.assign(file=table.index + ".wav").to_csv(work / "changed.csv")
     scores = pipeline.score(

@@ -14,28 +14,33 @@ from benchmarks import plain_training as plain
 from benchmarks.timing import orfkit, run
 from orfkit.cache import FeatureCache
 from orfkit.heads import Scorer
-from orfkit.heads.evaluation import cross_validate
+from orfkit.heads.data.rated_dataset import RatedDataset, Split
+from orfkit.heads.evaluation.cross_validation import cross_validate
 from orfkit.heads.head import Options
-from orfkit.heads.layers import MIXES, layer_weights, mix
-from orfkit.heads.study import Split, Study
-from orfkit.heads.training import Schedule
-from orfkit.heads.vanilla import AFTER_FRAME_STACK, BOTTLENECK_STACK, Vanilla
-from orfkit.pipeline.wording import aligned
+from orfkit.heads.models.vanilla import AFTER_FRAME_STACK, BOTTLENECK_STACK, Vanilla
+from orfkit.heads.training.layer_weights import WEIGHTINGS, layer_weights, weigh_layers
+from orfkit.heads.training.loop import Schedule
+from orfkit.pipeline.output.formatting import aligned
 
 FRAME_STACK = (768, 512, 284)
 STACK_RECORDINGS, STACK_EPOCHS = 300, 3
 
 
 def seconds_an_epoch(
-    cache: FeatureCache, study: Study, layer: int | str, before: Sequence[int], epochs: int, scratch: Path
+    cache: FeatureCache,
+    dataset: RatedDataset,
+    layer: int | str,
+    before: Sequence[int],
+    epochs: int,
+    scratch: Path,
 ) -> float:
     """Of one model that reads float32 frames from HDF5. The file stays in memory, which is the kindest case."""
-    split, weights = study.splits()[0], layer_weights(layer, cache.model.layers)
+    split, weights = dataset.splits()[0], layer_weights(layer, cache.model.layers)
     widths, shares = (cache.model.dim, *before), torch.tensor(list(weights.values()))
     first = plain.stack(widths)
     last = plain.network((widths[-1], *(AFTER_FRAME_STACK if before else BOTTLENECK_STACK)))
     with h5py.File(scratch / "frames.h5", "w") as file:
-        for row, id in enumerate(study.ids[split.train]):
+        for row, id in enumerate(dataset.ids[split.train]):
             file[str(row)] = np.stack([cache.frames(id, number) for number in weights])
 
         def forward(rows: Tensor) -> Tensor:
@@ -50,9 +55,9 @@ def seconds_an_epoch(
         return (time.perf_counter() - began) / epochs
 
 
-def pooled_seconds(cache: FeatureCache, study: Study, split: Split, layer: int | str) -> float:
+def pooled_seconds(cache: FeatureCache, dataset: RatedDataset, split: Split, layer: int | str) -> float:
     """Of one test fold's five models, on pooled vectors that are already in memory."""
-    x = torch.from_numpy(mix(cache.pooled, layer, cache.model.layers)[study.rows[split.train]])
+    x = torch.from_numpy(weigh_layers(cache.pooled, layer, cache.model.layers)[dataset.rows[split.train]])
     x = (x - x.mean(0)) / x.mean(1).var(0).sum().sqrt()
     began = time.perf_counter()
     for fold in np.unique(split.labels.folds):
@@ -72,41 +77,41 @@ def _print(title: str, ours: float, theirs: float, other: str) -> None:
     print(f"\n{title}\n{aligned(rows)}", flush=True)
 
 
-def train(cache: FeatureCache, study: Study, scratch: Path) -> None:
-    """One layer is the kindest case for the other side: a mix reads every layer."""
-    layer, target = cache.model.layers // 2 + 1, study.ratings.target
+def train(cache: FeatureCache, dataset: RatedDataset, scratch: Path) -> None:
+    """One layer is the kindest case for the other side: a weigh_layers reads every layer."""
+    layer, target = cache.model.layers // 2 + 1, dataset.ratings.target
     ours = run(
         orfkit("train", "--layer", layer, "--cache", cache.path, "--target", target, "--out", scratch / "run")
     )
     epochs = np.concatenate(
         [head.state["epochs"] for head in Scorer.load(scratch / "run").targets[target].heads]
     )
-    theirs = seconds_an_epoch(cache, study, layer, (), 10, scratch) * epochs.sum()
+    theirs = seconds_an_epoch(cache, dataset, layer, (), 10, scratch) * epochs.sum()
     title = (
-        f"train --layer {layer}: {len(epochs)} models, {epochs.sum()} epochs, {len(study.ids):,} recordings"
+        f"train --layer {layer}: {len(epochs)} models, {epochs.sum()} epochs, {len(dataset.ids):,} recordings"
     )
     _print(title, ours.seconds, theirs, "frames from HDF5 (ten epochs timed, scaled up)")
 
 
-def sweep(cache: FeatureCache, study: Study, scratch: Path) -> None:
-    layers: list[int | str] = [*range(1, cache.model.layers + 1), *MIXES]
-    options = ("--cache", cache.path, "--target", study.ratings.target, "--out", scratch / "sweep")
-    ours, splits = run(orfkit("sweep", "--layer", ",".join(map(str, layers)), *options)), study.splits()
+def sweep(cache: FeatureCache, dataset: RatedDataset, scratch: Path) -> None:
+    layers: list[int | str] = [*range(1, cache.model.layers + 1), *WEIGHTINGS]
+    options = ("--cache", cache.path, "--target", dataset.ratings.target, "--out", scratch / "sweep")
+    ours, splits = run(orfkit("sweep", "--layer", ",".join(map(str, layers)), *options)), dataset.splits()
     theirs = sum(
-        pooled_seconds(cache, study, splits[i % len(splits)], layer) for i, layer in enumerate(layers)
+        pooled_seconds(cache, dataset, splits[i % len(splits)], layer) for i, layer in enumerate(layers)
     )
     other = "one by one (one test fold of each timed, scaled up)"
     _print(f"sweep of {len(layers)} layers and mixes", ours.seconds, theirs * len(splits), other)
 
 
-def frame_stack(cache: FeatureCache, study: Study, scratch: Path) -> None:
-    """The thesis's stack on the Gaussian mix, for a few epochs on part of the corpus."""
+def frame_stack(cache: FeatureCache, dataset: RatedDataset, scratch: Path) -> None:
+    """The thesis's stack on the Gaussian weigh_layers, for a few epochs on part of the corpus."""
     few = FeatureCache(cache.path)
     few.ids = few.ids[:: max(1, len(few) // STACK_RECORDINGS)]
-    study, head = Study.of(few, study.ratings.target), Vanilla(Options(frame_stack=FRAME_STACK))
+    dataset, head = RatedDataset.of(few, dataset.ratings.target), Vanilla(Options(frame_stack=FRAME_STACK))
     head.schedule, began = replace(head.schedule, max_epochs=STACK_EPOCHS), time.perf_counter()
-    fitted = cross_validate(head, head.inputs(few), study)
+    fitted = cross_validate(head, head.inputs(few), dataset)
     ours, epochs = time.perf_counter() - began, sum(own.state["epochs"].sum() for own in fitted.learners)
-    theirs = seconds_an_epoch(few, study, "gaussian", FRAME_STACK, STACK_EPOCHS, scratch) * epochs
+    theirs = seconds_an_epoch(few, dataset, "gaussian", FRAME_STACK, STACK_EPOCHS, scratch) * epochs
     title = f"frame stack: {epochs} epochs on {len(few)} recordings"
     _print(title, ours, theirs, "frames from HDF5 (one model timed, scaled up)")

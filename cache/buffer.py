@@ -32,7 +32,9 @@ class ShardBuffer:
         features: Features | None,
         frames: Iterable[tuple[int, Frames]],
         readings: Mapping[str, Reading],
+        copies: Mapping[str, Contour],
     ) -> None:
+        """Take any of one recording's arrays: its features, layers' frames, readings and augmented copies."""
         held = {}
         for layer, values in frames:
             if values.values.nbytes > LONG_BYTES:
@@ -49,11 +51,8 @@ class ShardBuffer:
             self._features[key] = features
             self._bytes += features.mean.nbytes + features.sd.nbytes
             self._bytes += sum(contour.values.nbytes for contour in features.contours.values())
-        self.flush_if_due()
-
-    def add_copies(self, descriptors: Mapping[str, Contour]) -> None:
-        self._copies |= descriptors
-        self._bytes += sum(contour.values.nbytes for contour in descriptors.values())
+        self._copies |= copies
+        self._bytes += sum(contour.values.nbytes for contour in copies.values())
         self.flush_if_due()
 
     def flush_if_due(self) -> None:

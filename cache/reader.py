@@ -2,14 +2,15 @@
 
 import os
 from collections.abc import Callable, Mapping
-from functools import cache, cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from orfkit.cache.catalog import Catalog
 from orfkit.cache.errors import OrfkitError
-from orfkit.cache.index import Index, copy_key
+from orfkit.cache.listing import Listing, copy_key
 from orfkit.cache.records import Contour, Floats
 from orfkit.cache.shards import Shard
 
@@ -22,27 +23,23 @@ OPEN_SHARDS = 32
 class FeatureCache:
     """A cache as it was when opened. Whatever has a row for each recording follows the order of `ids`."""
 
-    def __init__(self, path: str | os.PathLike[str] = "work/cache", index: Index | None = None) -> None:
-        self.path = Path(path).expanduser()
-        self.index = index or Index.load(self.path)
-        self.model, self.settings = self.index.model, self.index.settings
-        self.ids = self.index.usable()
+    def __init__(self, path: str | os.PathLike[str] = "work/cache") -> None:
+        self._view(Catalog.load(Path(path).expanduser()), None)
+
+    @classmethod
+    def of(cls, catalog: Catalog, listing: Listing | None = None) -> "FeatureCache":
+        """Return a reader of a catalog that is already loaded. A `listing` stands in for the cache's own corpus."""
+        reader = cls.__new__(cls)
+        reader._view(catalog, listing)
+        return reader
+
+    def _view(self, catalog: Catalog, listing: Listing | None) -> None:
+        self.catalog, self.listing = catalog, listing or catalog.listing
+        self.path, self.model, self.settings = catalog.folder, catalog.model, catalog.settings
+        self.ids = catalog.usable(self.listing)
         folder = self.path.absolute()
-        self._frame_places = cache(partial(self.index.locate_frames, folder))
-        # Keyed by process too: a handle inherited across a fork can return wrong data.
+        # Handles are kept for each process, because one that is inherited across a fork can return wrong data.
         self._open = lru_cache(maxsize=OPEN_SHARDS)(lambda name, process: Shard(folder / name))
-
-    @cached_property
-    def _places(self) -> dict[str, tuple[str, int]]:
-        return self.index.locate()
-
-    @cached_property
-    def _reading_places(self) -> dict[str, tuple[str, int]]:
-        return self.index.locate_readings()
-
-    @cached_property
-    def _copy_places(self) -> dict[str, tuple[str, int]]:
-        return self.index.locate_copies()
 
     def __reduce__(self) -> tuple[type["FeatureCache"], tuple[Path]]:
         return FeatureCache, (self.path.absolute(),)
@@ -53,7 +50,7 @@ class FeatureCache:
     @cached_property
     def table(self) -> "pd.DataFrame":
         """The manifest's columns as text, indexed by id."""
-        return _table(self.index.table).set_index("id").loc[self.ids]
+        return _table(self.listing.table).set_index("id").loc[self.ids]
 
     def pooled(self, layer: int) -> Floats:
         """(recordings, dim): a layer's mean over time."""
@@ -66,7 +63,7 @@ class FeatureCache:
     def frames(self, id: str, layer: int) -> Floats:
         """(frames, dim). Frame `i` is centred on `frame_start + i * frame_shift` of `times`."""
         self._find(id)
-        place = self._frame_places(self.check_layer(layer)).get(self.index.keys[id])
+        place = self.catalog.frames(self.check_layer(layer)).get(self.listing.keys[id])
         if place is None:
             raise OrfkitError(
                 f"{self.path}: holds no frames of layer {layer} for '{id}'. Copy the cache's frames/ "
@@ -87,11 +84,11 @@ class FeatureCache:
                 f"{self.path}: holds no contour '{name}', only {', '.join(names)}. `log_probs` needs a "
                 "checkpoint with a CTC head, and `egemaps` a cache made without --no-egemaps."
             )
-        return shard.contour(name, row, self.index.vocabulary if name == "log_probs" else ())
+        return shard.contour(name, row, self.catalog.vocabulary)
 
     def descriptors(self, id: str, copy: int = 0) -> Contour:
         """The eGeMAPS descriptors of an augmented copy, from 1, or of the original if there is no such copy."""
-        place = self._copy_places.get(copy_key(self.index.keys.get(id, ""), copy))
+        place = self.catalog.copies.get(copy_key(self.listing.keys.get(id, ""), copy))
         return self._shard(place[0]).contour("egemaps", place[1]) if place else self.contour(id, "egemaps")
 
     @cached_property
@@ -101,11 +98,11 @@ class FeatureCache:
 
     def recording_end(self, id: str) -> float:
         """Where the recording ends, in seconds of its file. For a segment, that is later than its duration."""
-        return self._segment_starts.get(self.index.keys[id], 0) + float(self.times["duration"][id])
+        return self._segment_starts.get(self.listing.keys[id], 0) + float(self.times["duration"][id])
 
     @cached_property
     def _segment_starts(self) -> dict[str, float]:
-        return {file.key: file.start for file in self.index.files}
+        return {file.key: file.start for file in self.catalog.files}
 
     @cached_property
     def functionals(self) -> "pd.DataFrame":
@@ -123,7 +120,9 @@ class FeatureCache:
     def problems(self) -> dict[str, str]:
         """Id → why that recording could not be compared with its text."""
         return {
-            id: problem for id in self.ids if (problem := self.index.problems.get(self.index.readings[id]))
+            id: problem
+            for id in self.ids
+            if (problem := self.catalog.problems.get(self.listing.readings[id]))
         }
 
     def words(self, id: str) -> "pd.DataFrame":
@@ -139,7 +138,8 @@ class FeatureCache:
     def word_vectors(self, id: str, layer: int) -> Floats:
         """(rows of `spoken`, dim): a layer's mean over each word and the pause after it."""
         name, row = self._find_reading(id)
-        if self.check_layer(layer) not in self.index.shards[name].layers:
+        self.check_layer(layer)
+        if not self.catalog.has_word_vectors(self.listing.readings[id]):
             raise OrfkitError(
                 f"{self.path}: '{id}' was aligned with neither its audio nor its frames at hand, so it has no "
                 "word vectors. Put back one or the other, and run `orfkit extract`."
@@ -150,7 +150,7 @@ class FeatureCache:
         if not isinstance(layer, int | np.integer):
             raise OrfkitError(
                 f"layer={layer!r}: give a layer's number, from 0 to {self.model.layers}. For the mean or gaussian "
-                "mix of all layers, call `orfkit.heads.pooled_mix(cache, name)`."
+                "mix of all layers, call `orfkit.heads.pooled_layers(cache, name)`."
             )
         if 0 <= layer <= self.model.layers:
             return layer
@@ -170,15 +170,15 @@ class FeatureCache:
         return self._open(name, os.getpid())
 
     def _find(self, id: str) -> tuple[str, int]:
-        place = self._places.get(self.index.keys.get(id, ""))
+        place = self.catalog.features.get(self.listing.keys.get(id, ""))
         if place is None:
-            cause = self.index.skipped.get(id, "ids are strings; `FeatureCache.ids` lists them")
+            cause = self.listing.skipped.get(id, "ids are strings; `FeatureCache.ids` lists them")
             raise OrfkitError(f"{self.path}: holds no features for {id!r} ({cause}).")
         return place
 
     def _find_reading(self, id: str) -> tuple[str, int]:
         self._find(id)
-        if (place := self._reading_places.get(self.index.readings[id])) is None:
+        if (place := self.catalog.readings.get(self.listing.readings[id])) is None:
             raise OrfkitError(
                 f"{self.path}: '{id}' has not been aligned with its text yet. Run `orfkit extract`."
             )

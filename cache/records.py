@@ -29,7 +29,7 @@ class Model:
     fingerprint: str  # A checksum of its weight files and architecture.
     layers: int
     dim: int
-    front_end_norm: str  # "group" or "layer"
+    front_end_norm: str  # "group", "layer" or "no"
     pre_norm: bool
     weights: str = ""  # A checksum of the tensors themselves, in whichever format. It may be unknown.
 

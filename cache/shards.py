@@ -119,10 +119,7 @@ def write_rows(shard: "Shard", rows: Sequence[int]) -> Path:
     ):
         for name in sorted(set(names) - {"keys"}):
             values, (group, _, leaf) = shard.read(name), name.rpartition("/")
-            if group.startswith("layers/"):
-                table = "spoken/offsets" if kind == READINGS else "offsets" * (leaf == "values")
-            else:
-                table = f"{group}/offsets" * (leaf == "values" or group in ("words", "spoken"))
+            table = _offsets_of(kind, group, leaf)
             if leaf == "offsets":
                 values = np.cumsum([0, *np.diff(values)[list(rows)]])
             elif table:
@@ -132,6 +129,17 @@ def write_rows(shard: "Shard", rows: Sequence[int]) -> Path:
                 values = values[list(rows)]
             _put(file, name, values, **{key: shard.attribute(name, key) for key in names[name]})
     return _store(shard.path.parent, content)
+
+
+def _offsets_of(kind: str, group: str, leaf: str) -> str | None:
+    """Return the dataset that gives each recording's rows of `group/leaf`, or None if each has exactly one."""
+    if group.startswith("layers/") and kind == READINGS:
+        return "spoken/offsets"
+    if group.startswith("layers/") and leaf == "values":
+        return "offsets"
+    if leaf == "values" or group in ("words", "spoken"):
+        return f"{group}/offsets"
+    return None
 
 
 @contextmanager
@@ -231,8 +239,9 @@ class Shard:
             self._file.visititems(items.__setitem__)
             return {name: list(item.attrs) for name, item in items.items() if isinstance(item, h5py.Dataset)}
 
-    def contour(self, name: str, row: int, columns: Sequence[str] = ()) -> Contour:
-        """`columns`, if given, replace the stored names of the contour's columns."""
+    def contour(self, name: str, row: int, vocabulary: Sequence[str] = ()) -> Contour:
+        """Return one recording's contour. A `vocabulary` replaces the stored names of the log-probabilities."""
+        columns = vocabulary if name == "log_probs" else ()
         group = f"contours/{name}"
         return Contour(
             values=self._ragged(f"{group}/values", f"{group}/offsets", row),

@@ -1,18 +1,21 @@
 """The one writer of a cache's index: it holds the lock, and keeps the index true to the shards on disk."""
 
-from collections.abc import Collection, Iterator
+import shutil
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from copy import copy
+from dataclasses import replace
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from orfkit.cache import shards
 from orfkit.cache.buffer import ShardBuffer
+from orfkit.cache.catalog import Catalog
 from orfkit.cache.errors import OrfkitError
 from orfkit.cache.files import TEMPORARY
-from orfkit.cache.index import Index, ShardEntry, audio_key
-from orfkit.cache.records import FEATURES, FRAMES, KINDS, READINGS
+from orfkit.cache.index import INDEX_NAME, Index, ShardEntry
+from orfkit.cache.listing import AudioFile, Listing, audio_key
+from orfkit.cache.records import FEATURES, FRAMES, KINDS, READINGS, Model, Settings
 
 
 @contextmanager
@@ -32,25 +35,84 @@ def locked(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-class CacheWriter(ShardBuffer):
-    """Use inside `locked`. Opening it brings the index into line with the shards on disk."""
+def empty_cache(folder: Path) -> None:
+    """Delete a cache's index and shards, whatever state they are in."""
+    with locked(folder):
+        for kind in KINDS:
+            shutil.rmtree(folder / kind, ignore_errors=True)
+        (folder / INDEX_NAME).unlink(missing_ok=True)
 
-    def __init__(self, folder: Path, index: Index, host: Index | None = None) -> None:
-        """Given a `host`, the saved index keeps that one's corpus."""
-        super().__init__(folder, shards.recipe(index.model, index.settings), self.enter)
-        self.index, self._host, self._earlier = index, host, host or copy(index)
+
+def update_table(folder: Path, seen: Listing, table: dict[str, list[str]]) -> None:
+    """Store edited ratings or speakers, unless the cache's corpus has changed since it was `seen`."""
+    with locked(folder):
+        index = Index.load(folder)
+        if (index.listing.source, index.listing.table) == (seen.source, seen.table):
+            index.listing = replace(index.listing, table=table)
+            index.save(folder)
+
+
+class CacheWriter(ShardBuffer):
+    """Adds to a cache and erases from it. Use it inside `locked`.
+
+    Opening it brings the index into line with the shards on disk.
+    """
+
+    def __init__(self, folder: Path, new: tuple[Model, Settings] | None = None) -> None:
+        """Open the cache in `folder` or, given a model and its settings as `new`, start one there."""
+        self._index = Index(*new) if new else Index.load(folder)
+        self._proposed: Listing | None = None
+        super().__init__(folder, shards.recipe(self._index.model, self._index.settings), self.enter)
         self.reconcile()
 
-    def flush(self) -> None:
-        """Store what has been added. The index changes only once its corpus has something usable."""
-        super().flush()
-        if self.index.usable():
-            self._save()
+    @property
+    def catalog(self) -> Catalog:
+        """What has been written so far. Call `flush` first, so that it includes what was just added."""
+        return Catalog(self.folder, self._index)
 
-    def announce(self) -> None:
-        """Save whose files are about to be stored, so that `erase` finds their shards even after a crash."""
-        if self._earlier.source:
-            self.index.with_corpus_of(self._earlier).save(self.folder)
+    def flush(self) -> None:
+        """Store what has been added, and save the index. A new cache gets one once something in it is usable."""
+        super().flush()
+        if self._proposed and self.catalog.usable(self._proposed):
+            self._index.listing, self._proposed = self._proposed, None
+        if self._index.damaged:
+            self._discard_repaired()
+        if self._index.listing.table:
+            self._index.save(self.folder)
+
+    def set_listing(self, listing: Listing) -> None:
+        """Make this the cache's corpus as soon as any of it is usable, so that a failed run changes nothing."""
+        self._proposed = listing
+
+    def note_files(self, files: Sequence[AudioFile]) -> None:
+        """Record whose audio this is. Flush before storing it, so that `erase` finds it even after a crash."""
+        current = {file._replace(stamp="") for file in files}
+        earlier = [file for file in self._index.files if file._replace(stamp="") not in current]
+        self._index.files = [*earlier, *files]
+
+    def note_unusable(self, key: str, cause: str) -> None:
+        """Record that these bytes can never give features, so that they are not tried again."""
+        self._index.unusable[key] = cause
+
+    def note_model(self, model: Model) -> None:
+        """Record where the cache's own weights are now. The fingerprint stays, since the shards bear it."""
+        self._index.model = replace(model, fingerprint=self._index.model.fingerprint)
+
+    def note_aligner(self, model: Model) -> None:
+        """Record where the aligner's weights are now."""
+        self._index.aligner, self._index.aligner_weights = model.name, model.weights
+
+    def name_tokens(self, vocabulary: Sequence[str]) -> None:
+        """Give names to log-probabilities that were stored without any."""
+        self._index.vocabulary = list(vocabulary)
+
+    def keep_in_float32(self, parts: list[list[int]]) -> None:
+        """Record which parts of each encoder need float32, so that every later run makes the same choice."""
+        self._index.float32_parts = parts
+
+    def clear_speaker(self, files: Collection[AudioFile]) -> None:
+        """Forget which speaker these files were listed under."""
+        self._index.files = [f._replace(speaker="") if f in files else f for f in self._index.files]
 
     def enter(self, path: Path) -> None:
         """Take in a whole shard, whoever wrote it."""
@@ -65,19 +127,19 @@ class CacheWriter(ShardBuffer):
             sorted(map(int, shard.members("layers"))),
             path.stat(),
         )
-        self.index.shards[name] = ShardEntry(status.st_size, status.st_mtime_ns, keys, layers)
-        self.index.damaged.pop(name, None)
+        self._index.shards[name] = ShardEntry(status.st_size, status.st_mtime_ns, keys, layers)
+        self._index.damaged.pop(name, None)
         if path.parent.name == READINGS:
             problems = zip(keys, shard.read("problem").tolist(), strict=True)
-            self.index.problems.update((key, problem) for key, problem in problems if problem)
+            self._index.problems.update((key, problem) for key, problem in problems if problem)
         if path.parent.name == FEATURES:
-            self.index.seconds.update(zip(keys, shard.read("times")[:, 0].tolist(), strict=True))
+            self._index.seconds.update(zip(keys, shard.read("times")[:, 0].tolist(), strict=True))
 
     def reconcile(self) -> None:
         for pattern in (TEMPORARY, *(f"{kind}/{TEMPORARY}" for kind in KINDS)):
             for leftover in self.folder.glob(pattern):
                 leftover.unlink(missing_ok=True)
-        index = self.index
+        index = self._index
         on_disk = {
             f"{kind}/{path.name}": path for kind in KINDS for path in (self.folder / kind).glob("[!.]*.h5")
         }
@@ -96,21 +158,9 @@ class CacheWriter(ShardBuffer):
         if index.erased:
             self._purge()
 
-    def has_unnamed_tokens(self) -> bool:
-        """Whether log-probabilities were stored while the model's vocab.json was missing."""
-        unread = set(map(audio_key, self.index.problems))
-        for name, entry in self.index.shards.items():
-            if name.startswith(FEATURES) and not unread.isdisjoint(entry.keys):
-                shard = shards.Shard(self.folder / name)
-                if "log_probs" not in shard.members("contours"):
-                    return False
-                if shard.attribute("contours/log_probs/values", "names")[0] == "<0>":
-                    return True
-        return False
-
-    def discard_repaired(self) -> None:
+    def _discard_repaired(self) -> None:
         """Delete each damaged shard that holds nothing which is not also in a whole one."""
-        index = self.index
+        index = self._index
         if not index.damaged:
             return
         whole = {
@@ -119,7 +169,11 @@ class CacheWriter(ShardBuffer):
             if (self.folder / name).exists()
             for part in _parts(name, e)
         }
-        erased, wanted, stored = set(index.erased), set(index.readings.values()), index.locate()
+        erased, wanted, stored = (
+            set(index.erased),
+            set((self._proposed or index.listing).readings.values()),
+            self.catalog.features,
+        )
         for name, entry in list(index.damaged.items()):
             lost = {key for kind, key, layer in _parts(name, entry) if (kind, key, layer) not in whole}
             if name.startswith(READINGS):  # that of an earlier text follows from the features
@@ -130,26 +184,22 @@ class CacheWriter(ShardBuffer):
 
     def erase(self, marks: Collection[str], ids: Collection[str]) -> None:
         """The marks are saved first. From then on no reader sees that audio, and any writer finishes the work."""
-        self.index.erased = sorted({*self.index.erased, *marks})
-        self._save()
+        self._index.erased = sorted({*self._index.erased, *marks})
+        self._index.save(self.folder)
         self._purge(ids)
-        self._save()
+        self._index.save(self.folder)
 
     def _purge(self, ids: Collection[str] = ()) -> None:
-        erased = set(self.index.erased)
-        for name, entry in list(self.index.shards.items()):
+        erased = set(self._index.erased)
+        for name, entry in list(self._index.shards.items()):
             kept = [row for row, key in enumerate(entry.keys) if audio_key(key) not in erased]
             if len(kept) < len(entry.keys) and (path := self.folder / name).exists():
                 if kept:
                     self.enter(shards.write_rows(shards.Shard(path), kept))
                 path.unlink()
-                del self.index.shards[name]
-        self.discard_repaired()
-        for index in filter(None, (self.index, self._host)):
-            index.forget(ids)
-
-    def _save(self) -> None:
-        (self.index.with_corpus_of(self._host) if self._host else self.index).save(self.folder)
+                del self._index.shards[name]
+        self._discard_repaired()
+        self._index.forget_erased(ids)
 
 
 def _parts(name: str, entry: ShardEntry) -> Iterator[tuple[str, str, int]]:

@@ -6,18 +6,20 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, TypeAlias
 
 import pandas as pd
+import torch
 from numpy.typing import NDArray
 
 from orfkit.cache import FeatureCache
 from orfkit.cache.records import Floats
-from orfkit.heads.devices import choose_device
-from orfkit.heads.layers import MIXES
-from orfkit.heads.study import Labels
+from orfkit.heads.data.rated_dataset import Labels
+from orfkit.heads.training.layer_weights import WEIGHTINGS
+from orfkit.heads.training.objectives import State
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-State = dict[str, NDArray[Any]]
+CPU = torch.device("cpu")
+
 Report: TypeAlias = "dict[str, Figure | pd.DataFrame]"  # by file name
 
 
@@ -52,7 +54,8 @@ class Head(ABC):
         "cce",
         "qwk",
     )  # if it accepts a loss; the first is the default
-    mixes: ClassVar[tuple[str, ...]] = MIXES
+    layer_weightings: ClassVar[tuple[str, ...]] = WEIGHTINGS
+    training_dtype = torch.float32  # The precision of a frame stack's products during training.
     reads_layers: bool = True
     reads_frames: bool = False
     reads_egemaps: bool = False
@@ -60,8 +63,8 @@ class Head(ABC):
     reads_word_vectors: ClassVar[bool] = False
     needs_text: ClassVar[bool] = False  # for every reading, if it learned with texts
 
-    def __init__(self, options: Options, device: str = "cpu") -> None:
-        self.options, self.device = options, choose_device(device)
+    def __init__(self, options: Options, device: torch.device = CPU) -> None:
+        self.options, self.device = options, device
 
     @abstractmethod
     def fit(self, x: Any, labels: Labels) -> Floats:

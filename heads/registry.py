@@ -2,13 +2,15 @@
 
 from typing import Any
 
+import torch
+
 from orfkit.cache import OrfkitError
-from orfkit.heads.aligned import Aligned
-from orfkit.heads.forest import Forest
-from orfkit.heads.fusion import Fusion
-from orfkit.heads.head import Head, Options
-from orfkit.heads.vanilla import Vanilla
-from orfkit.heads.xvector import XVector
+from orfkit.heads.head import CPU, Head, Options
+from orfkit.heads.models.aligned import Aligned
+from orfkit.heads.models.forest import Forest
+from orfkit.heads.models.fusion import Fusion
+from orfkit.heads.models.vanilla import Vanilla
+from orfkit.heads.models.xvector import XVector
 
 HEADS: dict[str, type[Head]] = {
     "vanilla": Vanilla,
@@ -19,8 +21,13 @@ HEADS: dict[str, type[Head]] = {
 }
 
 
-def make_head(options: Options, device: str = "cpu") -> Head:
-    return _head_class(options.head)(options, device)
+def make_head(
+    options: Options, device: torch.device = CPU, training_dtype: torch.dtype = torch.float32
+) -> Head:
+    """Return an untrained head that computes on `device`."""
+    head = _head_class(options.head)(options, device)
+    head.training_dtype = training_dtype
+    return head
 
 
 def choose_options(head: str, levels: bool = False, **given: Any) -> Options:

@@ -14,11 +14,13 @@ from safetensors.numpy import load_file, save
 from orfkit.cache import FeatureCache, Model, OrfkitError, Settings
 from orfkit.cache.files import checksum
 from orfkit.cache.records import Floats, same_weights
-from orfkit.heads.calibration import Calibration
-from orfkit.heads.head import Head, Options, State
+from orfkit.heads.evaluation.score_intervals import ScoreIntervals
+from orfkit.heads.head import Head, Options
+from orfkit.heads.migration import from_format_1
 from orfkit.heads.registry import make_head
+from orfkit.heads.training.objectives import State
 
-SCORER_FORMAT = 1
+SCORER_FORMAT = 2
 DESCRIPTION, WEIGHTS = "scorer.json", "scorer.safetensors"
 
 log = logging.getLogger(__name__)
@@ -29,7 +31,7 @@ class Target:
     """The models of every test fold. Their mean is the score."""
 
     heads: Sequence[Head]
-    calibration: Calibration
+    calibration: ScoreIntervals
     levels: Sequence[str] = ()  # what the numbers of an ordinal scorer stand for
 
 
@@ -47,19 +49,18 @@ class Scorer:
 
     @classmethod
     def of(cls, targets: Mapping[str, Target], options: Options, cache: FeatureCache, whom: str) -> "Scorer":
-        index, head = cache.index, make_head(options)
-        settings = replace(cache.settings, egemaps=cache.settings.egemaps and head.reads_egemaps)
-        with_text = any(index.table.get("text", ()))
+        """Return a scorer of fitted heads, which remembers how their cache was made. `whom` describes its readers."""
+        needs_egemaps = cache.settings.egemaps and make_head(options).reads_egemaps
         return cls(
-            targets,
-            options,
-            cache.model,
-            settings,
-            index.aligner,
-            index.reading_version,
-            with_text,
-            whom,
-            index.aligner_weights,
+            targets=targets,
+            options=options,
+            model=cache.model,
+            settings=replace(cache.settings, egemaps=needs_egemaps),
+            aligner=cache.catalog.aligner,
+            reading_version=cache.listing.reading_version,
+            with_text=any(cache.listing.table.get("text", ())),
+            trained_on=whom,
+            aligner_weights=cache.catalog.aligner_weights,
         )
 
     @property
@@ -90,16 +91,16 @@ class Scorer:
         return pd.DataFrame(columns, pd.Index(cache.ids, name="id"))
 
     def _check_readings(self, cache: FeatureCache) -> None:
-        theirs = (cache.settings.aligner, cache.index.aligner_weights)
+        theirs = (cache.settings.aligner, cache.catalog.aligner_weights)
         if not same_weights(theirs, (self.settings.aligner, self.aligner_weights)):
             raise OrfkitError(
                 f"{cache.path}: not made with this scorer's --aligner. Extract with the same one."
             )
-        if self.needs_text and not any(cache.index.table.get("text", ())):
+        if self.needs_text and not any(cache.listing.table.get("text", ())):
             raise OrfkitError(
                 f"{cache.path}: has no `text`, which this scorer learned with. Add it, and extract."
             )
-        if cache.index.reading_version != self.reading_version:
+        if cache.listing.reading_version != self.reading_version:
             log.warning(
                 "This scorer learned from another version of the measures. Train it again to be exact."
             )
@@ -125,7 +126,7 @@ class Scorer:
         folder = Path(run).expanduser()
         try:
             saved = json.loads((folder / DESCRIPTION).read_bytes())
-            if saved.pop("format") > SCORER_FORMAT:
+            if (version := saved.pop("format")) > SCORER_FORMAT:
                 raise OrfkitError(f"{folder}: this scorer was saved by a newer orfkit. Upgrade orfkit.")
             if checksum(folder / WEIGHTS) != saved.pop("checksum"):
                 raise ValueError(f"{WEIGHTS} has changed")
@@ -134,10 +135,12 @@ class Scorer:
             for key, array in load_file(folder / WEIGHTS).items():
                 target, head, name = key.split("/", 2)
                 states[int(target)].setdefault(int(head), {})[name] = array
+            if version == 1:
+                states = [{number: from_format_1(state) for number, state in own.items()} for own in states]
             targets = {
                 name: Target(
                     [make_head(options).restore(own[number]) for number in sorted(own)],
-                    Calibration(**fields["calibration"]),
+                    ScoreIntervals(**fields["calibration"]),
                     fields["levels"],
                 )
                 for (name, fields), own in zip(saved["targets"].items(), states, strict=True)

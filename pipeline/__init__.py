@@ -1,25 +1,42 @@
-"""All that touches audio or a user's files. Each command of the command line is one function here."""
+"""Everything that touches audio or a user's files. Each command of the command line is one function here."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from orfkit.pipeline.commands.demo import demo
-    from orfkit.pipeline.commands.erase import erase
-    from orfkit.pipeline.commands.export import export
-    from orfkit.pipeline.commands.extract import extract
-    from orfkit.pipeline.commands.info import info
-    from orfkit.pipeline.commands.probe import probe
-    from orfkit.pipeline.commands.score import score
-    from orfkit.pipeline.commands.sweep import sweep
-    from orfkit.pipeline.commands.train import train
+    from orfkit.pipeline.classroom.erasure import erase
+    from orfkit.pipeline.classroom.export import export
+    from orfkit.pipeline.classroom.scoring import score
+    from orfkit.pipeline.experiments.layer_sweep import sweep
+    from orfkit.pipeline.experiments.probe_layers import probe
+    from orfkit.pipeline.experiments.train_head import train
+    from orfkit.pipeline.extraction.contents import info
+    from orfkit.pipeline.extraction.extract import extract
+    from orfkit.pipeline.sample.demo import demo
 
 __all__ = ["demo", "erase", "export", "extract", "info", "probe", "score", "sweep", "train"]
+
+_MODULES = {
+    "demo": "sample.demo",
+    "erase": "classroom.erasure",
+    "export": "classroom.export",
+    "extract": "extraction.extract",
+    "info": "extraction.contents",
+    "probe": "experiments.probe_layers",
+    "score": "classroom.scoring",
+    "sweep": "experiments.layer_sweep",
+    "train": "experiments.train_head",
+}
+
+
+def __dir__() -> list[str]:
+    return __all__
+
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        # Imported on first use, so that `info` does not wait for torch.
-        if name not in __all__:
+        """Import a command on first use, so that `info` does not wait for torch."""
+        if name not in _MODULES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"{__name__}.commands.{name}"), name)
+        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

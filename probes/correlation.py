@@ -7,11 +7,11 @@ import pandas as pd
 
 from orfkit.cache import FeatureCache
 from orfkit.cache.records import Floats, Ints
-from orfkit.heads.devices import cpu_threads
-from orfkit.heads.folds import TEST, speaker_folds
+from orfkit.heads.data.folds import TEST, speaker_folds
+from orfkit.heads.data.rated_dataset import Labels, RatedDataset
 from orfkit.heads.head import Options
-from orfkit.heads.study import Labels, Study
-from orfkit.heads.vanilla import Vanilla
+from orfkit.heads.models.vanilla import Vanilla
+from orfkit.heads.training.threads import cpu_threads
 
 TEST_SHARE = 0.3
 SHUFFLES = 100
@@ -25,7 +25,7 @@ class Probing:
     chance: pd.DataFrame  # feature, chance_c, chance_b: what 95% of shuffles of the feature stay below
     layers: pd.DataFrame  # P_c of each feature (rows) in each layer (columns)
     architecture: str
-    train: Ints  # positions in the study
+    train: Ints  # positions in the dataset
     test: Ints
 
 
@@ -60,28 +60,30 @@ def chance_level(embedding: Floats, feature: Floats, train: Ints, test: Ints, se
     )
 
 
-def probe_split(study: Study) -> tuple[Ints, Ints]:
+def probe_split(dataset: RatedDataset) -> tuple[Ints, Ints]:
     """70% and 30% of the speakers, alike in their scores. A `split` column's test rows are in neither."""
-    rows = np.flatnonzero(study.folds != TEST)
-    parts = min(10, len(set(study.speakers[rows])))
-    folds = speaker_folds(study.speakers[rows], np.nanmean(study.ratings.values[rows], axis=1), parts)
+    rows = np.flatnonzero(dataset.folds != TEST)
+    parts = min(10, len(set(dataset.speakers[rows])))
+    folds = speaker_folds(dataset.speakers[rows], np.nanmean(dataset.ratings.values[rows], axis=1), parts)
     count = round(TEST_SHARE * parts)
     held = np.isin(folds, ((np.arange(count) + 0.5) * parts / count).astype(int))
     return rows[~held], rows[held]
 
 
-def run_probe(cache: FeatureCache, study: Study, features: pd.DataFrame, options: Options) -> Probing:
+def run_probe(
+    cache: FeatureCache, dataset: RatedDataset, features: pd.DataFrame, options: Options
+) -> Probing:
     """Probe C and B for `features`, which has a row for each of `cache.ids`."""
-    train, test = probe_split(study)
-    target = study.split(TEST, train, test).labels.target
-    speakers = study.speakers[train]
+    train, test = probe_split(dataset)
+    target = dataset.split(TEST, train, test).labels.target
+    speakers = dataset.speakers[train]
     head = Vanilla(options)
-    x = head.inputs(cache)[study.rows]
+    x = head.inputs(cache)[dataset.rows]
     with cpu_threads(1):
         head.fit(x[train], Labels(target, speaker_folds(speakers, target, min(5, len(set(speakers))))))
         pooled, bottleneck = head.representations(x)
 
-    values = features.to_numpy(np.float64)[study.rows]
+    values = features.to_numpy(np.float64)[dataset.rows]
     p_c, p_b = (correlation_probe(embedding, values, train, test) for embedding in (pooled, bottleneck))
     ratio = p_b / np.where(p_c == 0, np.nan, p_c)
     table = pd.DataFrame({"feature": features.columns, "p_c": p_c, "p_b": p_b, "ratio": ratio})
@@ -90,7 +92,7 @@ def run_probe(cache: FeatureCache, study: Study, features: pd.DataFrame, options
         chance[name] = [chance_level(embedding, column, train, test, options.seed) for column in values.T]
     layers = table[["feature"]].copy()
     for layer in range(cache.model.layers + 1):
-        layers[str(layer)] = correlation_probe(cache.pooled(layer)[study.rows], values, train, test)
+        layers[str(layer)] = correlation_probe(cache.pooled(layer)[dataset.rows], values, train, test)
     order = table.sort_values("ratio", ascending=False, kind="stable").index
     table, chance, layers = (frame.loc[order].reset_index(drop=True) for frame in (table, chance, layers))
     return Probing(table, chance, layers, head.describe(), train, test)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from orfkit.cache import FeatureCache, OrfkitError
-from orfkit.heads.columns import hand_crafted
+from orfkit.heads.data.feature_table import hand_crafted
 
 # Our counterparts of the paper's 19. docs/measures.md maps them to its names.
 PAPER = (

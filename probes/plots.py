@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
-from orfkit.heads.plots import BLUE, GREEN, GREY, ORANGE, new_figure
+from orfkit.heads.evaluation.plots import BLUE, GREEN, GREY, ORANGE, new_figure
 from orfkit.probes.correlation import Probing
 
 

@@ -9,9 +9,10 @@ from hypothesis import settings
 
 from orfkit import pipeline
 from orfkit.cache import OrfkitError
-from orfkit.heads.devices import cpu_threads
-from orfkit.pipeline.corpus import SAMPLE
-from orfkit.pipeline.encoder.checkpoint import BASE_MODEL, find_checkpoint
+from orfkit.heads.training.threads import cpu_threads
+from orfkit.pipeline.encoders.checkpoint import find_checkpoint
+from orfkit.pipeline.encoders.hub import BASE_MODEL
+from orfkit.pipeline.paths import SAMPLE
 
 # A shell starts background jobs with Ctrl-C ignored, which the processes under test would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -43,14 +44,23 @@ def tiny(tmp_path_factory):
     return save_checkpoint(tmp_path_factory.mktemp("tiny"), "group-norm", layers=2)
 
 
-@pytest.fixture(scope="session")
-def base_model():
+def downloaded(name):
     try:
-        return find_checkpoint(BASE_MODEL)
+        return find_checkpoint(name)
     except OrfkitError as error:
         if os.environ.get("CI"):
             raise
         pytest.skip(str(error))
+
+
+@pytest.fixture(scope="session")
+def base_model():
+    return downloaded(BASE_MODEL)
+
+
+@pytest.fixture(scope="session")
+def whisper():
+    return downloaded("openai/whisper-tiny")
 
 
 @pytest.fixture(scope="session")

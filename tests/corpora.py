@@ -13,8 +13,8 @@ import soundfile
 
 from orfkit import pipeline
 from orfkit.cache import FeatureCache
-from orfkit.pipeline import audio
-from orfkit.pipeline.corpus import SAMPLE
+from orfkit.pipeline.audio import decode
+from orfkit.pipeline.paths import SAMPLE
 
 RATE = 16_000
 ORFKIT = str(Path(sys.executable).with_name("orfkit"))
@@ -22,7 +22,7 @@ ORFKIT = str(Path(sys.executable).with_name("orfkit"))
 
 @functools.cache
 def _reading(number):
-    return audio.load(sorted((SAMPLE.parent / "audio").iterdir())[number % 48])
+    return decode.load(sorted((SAMPLE.parent / "audio").iterdir())[number % 48])
 
 
 def speech(number=0, seconds=3.0):

@@ -15,7 +15,7 @@ from corpora import read_rows, write_rows
 
 from orfkit import pipeline
 from orfkit.cache import FeatureCache
-from orfkit.pipeline.corpus import SAMPLE
+from orfkit.pipeline.paths import SAMPLE
 
 
 def folder(variable):

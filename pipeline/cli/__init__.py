@@ -6,6 +6,6 @@ from orfkit.pipeline.cli.interrupts import stopping_on_ctrl_c
 def main() -> None:
     """Run `orfkit`. Everything else is imported in here, so that Ctrl-C during start-up is handled too."""
     with stopping_on_ctrl_c():
-        from orfkit.pipeline.cli.app import app
+        from orfkit.pipeline.commands.app import app
 
         app(prog_name="orfkit")

@@ -7,20 +7,15 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
 from orfkit.cache import OrfkitError
-from orfkit.pipeline.corpus.files import AUDIO
-from orfkit.pipeline.wording import counted
+from orfkit.pipeline.corpus.file_finder import AUDIO
+from orfkit.pipeline.output.formatting import counted
+from orfkit.pipeline.paths import is_hidden
 
-HIDDEN_ON_WINDOWS = ("thumbs.db", "desktop.ini", "~$")  # The last starts the lock files of Word and Excel.
 # A folder that holds either of these sets of files is a result or a cache that orfkit wrote.
 OWN_FOLDERS = ({"report.html", "settings.json"}, {"index.json", ".lock"})
 MAX_NAMED = 50  # Of the files with one extension. The rest are counted.
 
 log = logging.getLogger(__name__)
-
-
-def is_hidden(name: str) -> bool:
-    """Whether a file manager would hide a file of this name."""
-    return name.lower().startswith((".", *HIDDEN_ON_WINDOWS))
 
 
 def visible_files(folder: Path) -> Iterator[str]:
@@ -65,9 +60,7 @@ def audio_files(folder: Path) -> list[str]:
 
 
 def _holds_sound(path: Path) -> bool:
-    from orfkit.pipeline.audio import (
-        may_hold_sound,  # This loads FFmpeg, which most folders do not need here.
-    )
+    from orfkit.pipeline.audio.decode import may_hold_sound
 
     return path.is_file() and may_hold_sound(path)
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from orfkit.cache import OrfkitError
-from orfkit.heads.folds import person
+from orfkit.cache.speakers import speaker_key
 from orfkit.pipeline.corpus.manifest import Table
-from orfkit.pipeline.corpus.sheets import column_name
+from orfkit.pipeline.corpus.spreadsheets import column_name
 
 FOLDER = "folder"
 
@@ -43,7 +43,7 @@ def _values(table: Table, column: str) -> list[str]:
     else:
         cells = [str(PurePosixPath(file).parent).removeprefix(".") for file in table["file"]]
     spelling: dict[str, str] = {}
-    return [spelling.setdefault(person(cell), cell) or "(blank)" for cell in cells]
+    return [spelling.setdefault(speaker_key(cell), cell) or "(blank)" for cell in cells]
 
 
 def _natural(name: str) -> str:

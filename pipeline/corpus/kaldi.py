@@ -6,7 +6,7 @@ from pathlib import Path
 from orfkit.cache import OrfkitError
 from orfkit.pipeline.corpus.documents import read_text
 from orfkit.pipeline.corpus.manifest import Table
-from orfkit.pipeline.corpus.sheets import column_name
+from orfkit.pipeline.corpus.spreadsheets import column_name
 
 SPLITS = ("train", "test")
 BOOKKEEPING = {"spk2utt", "utt2spk", "utt2dur", "utt2num_frames", "utt2uniq"}

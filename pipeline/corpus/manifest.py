@@ -7,8 +7,8 @@ from collections import Counter
 from pathlib import Path, PurePosixPath
 
 from orfkit.cache import OrfkitError
-from orfkit.pipeline.corpus.files import AUDIO
-from orfkit.pipeline.corpus.sheets import read_sheet
+from orfkit.pipeline.corpus.file_finder import AUDIO
+from orfkit.pipeline.corpus.spreadsheets import read_sheet
 
 Table = dict[str, list[str]]
 

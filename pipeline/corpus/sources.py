@@ -9,15 +9,14 @@ from pathlib import Path
 
 from orfkit.cache import OrfkitError
 from orfkit.cache.errors import RowError
-from orfkit.heads.folds import check_division
-from orfkit.heads.ratings import find_targets, rater_columns, read_numbers
+from orfkit.heads.data.folds import check_division
+from orfkit.heads.data.ratings import find_targets, rater_columns, read_numbers
 from orfkit.pipeline.corpus import kaldi
-from orfkit.pipeline.corpus.files import Finder
+from orfkit.pipeline.corpus.file_finder import FileFinder
 from orfkit.pipeline.corpus.folders import audio_files
 from orfkit.pipeline.corpus.manifest import Table, default_ids, read_manifest
-from orfkit.pipeline.corpus.sheets import OTHER_WORKBOOKS, WORKBOOKS
+from orfkit.pipeline.corpus.spreadsheets import OTHER_WORKBOOKS, WORKBOOKS
 
-SAMPLE = Path(__file__).resolve().parents[1] / "sample" / "ratings.csv"
 MANIFESTS = {".csv", ".tsv", ".txt", *WORKBOOKS, *OTHER_WORKBOOKS}
 AUDIOFOLDER = "metadata.csv"  # Hugging Face's name for a folder's manifest
 NAMES = ("name", "student", "pupil", "speaker")  # columns that may name a reader
@@ -35,9 +34,9 @@ class Corpus:
         return self.table.get(name) or [""] * len(self.table["id"])
 
     @cached_property
-    def path(self) -> Finder:
+    def path(self) -> FileFinder:
         """Where a file named in the table is."""
-        return Finder(self.root)
+        return FileFinder(self.root)
 
     @cached_property
     def segments(self) -> list[tuple[float, float]]:

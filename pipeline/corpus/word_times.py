@@ -8,7 +8,7 @@ from pathlib import Path
 from orfkit.cache import OrfkitError
 from orfkit.pipeline.corpus.documents import read_text
 from orfkit.pipeline.corpus.sources import Corpus
-from orfkit.pipeline.reading.script import Timed
+from orfkit.pipeline.reading.annotation import Timed
 
 SLACK = 0.5  # The seconds by which a word may run over the end of its segment.
 
@@ -78,7 +78,7 @@ def _from_either_origin(words: list[Timed], segment: tuple[float, float]) -> lis
 
 
 def _read_textgrid(path: Path) -> list[Timed]:
-    from orfkit.pipeline.textgrid import read_words  # loads Praat
+    from orfkit.pipeline.reading.textgrid import read_words  # loads Praat
 
     return read_words(path)
 

@@ -13,7 +13,7 @@ import pandas as pd
 from orfkit.cache import FeatureCache, OrfkitError
 from orfkit.pipeline.reading import counting
 from orfkit.pipeline.reading.counting import FIRST_LINE, MINUTE
-from orfkit.pipeline.reading.spoken import EXTRA
+from orfkit.pipeline.reading.following.spoken import EXTRA
 
 NO_LIMIT = math.inf
 LAST_TENTH = 0.9  # Where the last tenth of the passage, or of the time limit, begins.

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from orfkit.pipeline.reading.spoken import EXTRA, Spoken, likeness
+from orfkit.pipeline.reading.following.spoken import EXTRA, Spoken, likeness
 from orfkit.pipeline.reading.text.passage import Word
 
 CORRECT = "correct"

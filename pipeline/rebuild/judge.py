@@ -22,19 +22,19 @@ from torch.nn import functional
 from orfkit import pipeline
 from orfkit.cache import Contour, FeatureCache
 from orfkit.cache.records import Floats
-from orfkit.heads import dense
-from orfkit.heads.devices import cpu_threads
-from orfkit.heads.folds import speaker_folds
-from orfkit.heads.training import Schedule, train_ensemble
-from orfkit.pipeline.encoder.checkpoint import BASE_MODEL
-from orfkit.pipeline.reading.alignment import align_passage
-from orfkit.pipeline.reading.evidence import evidence
-from orfkit.pipeline.reading.judge import Judge, matrix, standardise
-from orfkit.pipeline.reading.letters import Letters
-from orfkit.pipeline.reading.script import JUDGE_WEIGHTS
-from orfkit.pipeline.reading.spoken import EXTRA
+from orfkit.heads.data.folds import speaker_folds
+from orfkit.heads.training.batched_ensemble import batched_outputs, train_batched
+from orfkit.heads.training.loop import Schedule
+from orfkit.heads.training.threads import cpu_threads
+from orfkit.pipeline.encoders.hub import BASE_MODEL
+from orfkit.pipeline.reading.following.alignment import align_passage
+from orfkit.pipeline.reading.following.letters import Letters
+from orfkit.pipeline.reading.following.spoken import EXTRA
+from orfkit.pipeline.reading.judge import JUDGE_WEIGHTS
+from orfkit.pipeline.reading.judge.evidence import evidence
+from orfkit.pipeline.reading.judge.network import Judge, matrix, standardise
 from orfkit.pipeline.reading.text.passage import parse_passage
-from orfkit.pipeline.rebuild.passages import (
+from orfkit.pipeline.rebuild.joined_readings import (
     Changes,
     Rated,
     Vocabulary,
@@ -128,26 +128,26 @@ def fit(examples: Examples, without: Collection[str] = ()) -> Judge:
         torch.tensor(standardise(x, scaling)),
         torch.tensor(scores > WRONG_AT_MOST).float(),
     )
-    random = torch.Generator().manual_seed(0)
-    initial = dense.stack_weights("hidden", MEMBERS, (x.shape[1], HIDDEN), random)
-    initial |= dense.linear_weights("output", MEMBERS, HIDDEN, 1, random)
-
-    def forward(weights: dense.Weights, rows: torch.Tensor, random: torch.Generator | None) -> torch.Tensor:
-        return dense.linear(weights, "output", dense.stack(weights, "hidden", inputs[rows], random))[..., 0]
 
     def loss(logits: torch.Tensor, rows: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
-        return functional.binary_cross_entropy_with_logits(logits, right[rows], mask, reduction="none").sum(
-            1
-        ) / mask.sum(1)
+        losses = functional.binary_cross_entropy_with_logits(
+            logits[..., 0], right[rows], mask, reduction="none"
+        )
+        return losses.sum(1) / mask.sum(1)
 
     members = [(torch.where(folds != fold)[0], torch.where(folds == fold)[0]) for fold in range(MEMBERS)]
     with cpu_threads(1):
-        weights = train_ensemble(initial, forward, loss, members, SCHEDULE, random).weights
+        weights, _ = train_batched(
+            inputs[:, None], [HIDDEN, 1], loss, members, SCHEDULE, torch.Generator().manual_seed(0)
+        )
     everything = torch.arange(len(x))
-    held_out = forward(weights, everything.expand(MEMBERS, -1), None)[folds, everything].sigmoid().numpy()
+    logits = batched_outputs(weights, inputs[:, None], everything.expand(MEMBERS, -1))
+    held_out = logits[folds, everything, 0].sigmoid().numpy()
     threshold = np.quantile(held_out, [np.mean(scores <= WRONG_AT_MOST)]).astype(np.float32)
     return Judge(
-        {name: weight.numpy() for name, weight in weights.items()} | scaling | {"threshold": threshold}
+        {name.replace("dense", "hidden"): weight.numpy() for name, weight in weights.items()}
+        | scaling
+        | {"threshold": threshold}
     )
 
 

@@ -13,16 +13,18 @@ import numpy as np
 import pandas as pd
 
 from orfkit import pipeline
-from orfkit.cache.index import INDEX_NAME
-from orfkit.heads.calibration import Calibration
-from orfkit.pipeline import audio
-from orfkit.pipeline.commands.run import Run
-from orfkit.pipeline.corpus import read_corpus
-from orfkit.pipeline.encoder.checkpoint import BASE_MODEL, find_checkpoint
-from orfkit.pipeline.extraction.filling import Request, filling
-from orfkit.pipeline.rebuild.passages import write_wav
-from orfkit.pipeline.scoring import BUNDLED
-from orfkit.pipeline.trim import reading_span
+from orfkit.cache.catalog import is_cache
+from orfkit.heads.evaluation.score_intervals import ScoreIntervals
+from orfkit.pipeline.audio import decode
+from orfkit.pipeline.audio.trim import trim_points
+from orfkit.pipeline.corpus.sources import read_corpus
+from orfkit.pipeline.encoders.checkpoint import find_checkpoint
+from orfkit.pipeline.encoders.hub import BASE_MODEL
+from orfkit.pipeline.experiments.run_results import Run
+from orfkit.pipeline.extraction.extract import extract_corpus
+from orfkit.pipeline.extraction.request import Request
+from orfkit.pipeline.paths import BUNDLED
+from orfkit.pipeline.rebuild.joined_readings import write_wav
 
 WHOM = "125 Mandarin-speaking learners, 58 of them children, reading single sentences (speechocean762)"
 PRECISION = "exact"  # bfloat16 tips the odd word the other way, and a score must not depend on the processor
@@ -47,8 +49,8 @@ def with_passages(corpus: Path, work: Path) -> Path:
             number % 2,
         )  # with full stops and short breaths, or just as recorded
         if not (path := (work / f"{id}.wav").resolve()).exists():
-            clips = [audio.load(Path(file)) for file in parts["file"]]
-            write_wav(path, np.concatenate([c[slice(*reading_span(c))] if printed else c for c in clips]))
+            clips = [decode.load(Path(file)) for file in parts["file"]]
+            write_wav(path, np.concatenate([c[slice(*trim_points(c))] if printed else c for c in clips]))
         text = " ".join(sentence + "." * printed for sentence in parts["text"])
         row = {"id": id, "file": path, "speaker": speaker, "age": parts["age"].iloc[0], "text": text}
         rows.append(row | {"sentences": " ".join(parts["id"])} | dict(parts[ratings].mean()))
@@ -60,10 +62,9 @@ def with_passages(corpus: Path, work: Path) -> Path:
 def train(corpus: Path, work: Path) -> Run:
     manifest, cache = with_passages(corpus, work), work / "cache"
     request = Request(find_checkpoint(BASE_MODEL), frames="none", word_vectors=False)
-    if not (cache / INDEX_NAME).exists():
+    if not is_cache(cache):
         request = replace(request, precision=PRECISION, egemaps=False)
-    with filling(cache, request) as filler:
-        filler.fill(read_corpus(manifest))
+    extract_corpus(read_corpus(manifest), cache, request)
     return pipeline.train(cache=cache, head="fusion", target=TARGETS, out=work / "run")
 
 
@@ -83,7 +84,7 @@ def main(corpus: Path, work: Path) -> None:
     logging.getLogger("orfkit").setLevel(logging.INFO)
     run, targets = train(corpus, work), {}
     for name, target in run.scorer.targets.items():
-        calibration = Calibration.fit(sentences(run, name))
+        calibration = ScoreIntervals.fit(sentences(run, name))
         targets[name] = replace(target, calibration=replace(calibration, scale=[0, 10]))
     BUNDLED.mkdir(exist_ok=True)
     settings = replace(run.scorer.settings, precision=PRECISION)

@@ -15,7 +15,7 @@ from huggingface_hub import hf_hub_download
 from piper import PiperVoice, SynthesisConfig
 
 from orfkit.cache.records import SAMPLE_RATE, Floats
-from orfkit.pipeline.sample.script import PASSAGES, Said, printed, script
+from orfkit.pipeline.sample.readers import PASSAGES, Said, printed, script
 
 HERE = Path(__file__).parent
 VOICES = (

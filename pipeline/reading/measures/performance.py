@@ -10,8 +10,8 @@ import numpy as np
 from orfkit.cache import Contour
 from orfkit.cache.records import Floats
 from orfkit.pipeline.reading.counting import WORD, Verdict
-from orfkit.pipeline.reading.letters import Letters
-from orfkit.pipeline.reading.spoken import PAUSE, Spoken
+from orfkit.pipeline.reading.following.letters import Letters
+from orfkit.pipeline.reading.following.spoken import PAUSE, Spoken
 from orfkit.pipeline.reading.text.lexicon import phone_count
 from orfkit.pipeline.reading.text.passage import Word
 

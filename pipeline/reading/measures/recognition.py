@@ -3,10 +3,10 @@
 import numpy as np
 
 from orfkit.pipeline.reading.counting import WORD
+from orfkit.pipeline.reading.following.spoken import likeness
+from orfkit.pipeline.reading.following.viterbi import FIRST_TOKEN
 from orfkit.pipeline.reading.measures.performance import Performance, mean, sd
-from orfkit.pipeline.reading.spoken import likeness
 from orfkit.pipeline.reading.text.lexicon import is_word
-from orfkit.pipeline.reading.viterbi import FIRST_TOKEN
 
 NAMES = (
     "word_confidence_mean word_confidence_lowest letter_match dictionary_share letter_confidence "

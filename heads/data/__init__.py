@@ -1,0 +1,1 @@
+"""Ratings, raters, ordinal levels, and the division of speakers into folds."""

@@ -1,0 +1,93 @@
+"""Dividing speakers and passages into folds."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from orfkit.cache.errors import RowError
+from orfkit.cache.records import Floats, Ints
+from orfkit.cache.speakers import speaker_key
+
+FOLDS = 6
+TEST = "test"  # the fold of a `split` column's test rows
+
+
+def speaker_folds(speakers: NDArray[Any], scores: Floats, count: int = FOLDS) -> Ints:
+    """A fold from 0 for each recording, with no speaker in two and a like spread of scores.
+
+    Speakers are ranked by mean score and dealt in rounds, one to each fold. In a round, the speaker with
+    most recordings goes to the fold with fewest; ties run forwards and backwards in turn.
+    """
+    _, speaker, sizes = np.unique(speakers, return_inverse=True, return_counts=True)
+    ranked = np.argsort((np.bincount(speaker, scores) / sizes).round(9), kind="stable")
+    fold_of, filled = np.empty(len(sizes), int), np.zeros(count, int)
+    for turn, first in enumerate(range(0, len(ranked), count)):
+        dealt = ranked[first : first + count]
+        dealt = dealt[np.argsort(-sizes[dealt], kind="stable")]
+        order = np.arange(count)[:: -1 if turn % 2 else 1]
+        folds = order[np.argsort(filled[order], kind="stable")][: len(dealt)]
+        fold_of[dealt] = folds
+        filled[folds] += sizes[dealt]
+    return fold_of[speaker]
+
+
+def check_division(table: Mapping[str, Sequence[str]], source: object) -> None:
+    """Refuse a `split` or `fold` column that puts one speaker in two parts."""
+    blanks = [""] * len(table["id"])
+    speakers, splits = (table.get(name, blanks) for name in ("speaker", "split"))
+    for column in ("split", "fold"):
+        first: dict[str, str] = {}
+        for id, speaker, split, cell in zip(
+            table["id"], speakers, splits, table.get(column, blanks), strict=True
+        ):
+            if not (speaker and cell) or (column == "fold" and split.lower() == TEST):
+                continue
+            if (part := first.setdefault(speaker_key(speaker), cell.lower())) != cell.lower():
+                places = (
+                    "two folds"
+                    if column == "fold"
+                    else " and ".join(sorted([part, cell.lower()], reverse=True))
+                )
+                raise RowError(
+                    source,
+                    id,
+                    f"puts speaker '{speaker}' in {places}, by column '{column}'. Keep each speaker in one, or "
+                    "remove the column.",
+                )
+
+
+def identify_passages(names: Sequence[str], texts: Sequence[str]) -> NDArray[Any]:
+    """Recordings are of one passage if they share its name or its words. Blank where neither is given."""
+    parent: dict[str, str] = {}
+
+    def root(key: str) -> str:
+        while parent.setdefault(key, key) != key:
+            key = parent[key]
+        return key
+
+    keys = []
+    for name, text in zip(names, texts, strict=True):
+        known = {"name": name.casefold(), "text": " ".join(re.findall(r"[^\W_]+", text.casefold()))}
+        own = [f"{kind}:{value}" for kind, value in known.items() if value] or [""]
+        parent[root(own[-1])] = root(own[0])
+        keys.append(own[0])
+    return np.array([root(key) for key in keys], object)
+
+
+def passage_folds(passages: NDArray[Any], folds: NDArray[Any]) -> NDArray[Any]:
+    """For each recording, the fold that holds its passage out: where most of its readers are, shared out evenly."""
+    (fold_names, fold), (names, passage) = (
+        np.unique(labels, return_inverse=True) for labels in (folds, passages)
+    )
+    counts = np.zeros((len(names), len(fold_names)), int)
+    np.add.at(counts, (passage, fold), 1)
+    home, shared = counts.argmax(axis=1), np.flatnonzero((counts > 0).sum(axis=1) > 1)
+    room = np.full(len(fold_names), math.ceil(len(shared) / len(fold_names)))
+    for number in shared[np.argsort(-counts[shared].sum(axis=1), kind="stable")]:
+        home[number] = np.where(room > 0, counts[number], -1).argmax()
+        room[home[number]] -= 1
+    return np.asarray(fold_names[home[passage]])

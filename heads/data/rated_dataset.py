@@ -1,0 +1,202 @@
+"""The rated recordings of a cache, and how they divide into training and test data."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from orfkit.cache import FeatureCache, OrfkitError
+from orfkit.cache.records import Floats, Ints
+from orfkit.cache.speakers import same_audio_under_two_speakers, speaker_key
+from orfkit.heads.data.folds import (
+    FOLDS,
+    TEST,
+    check_division,
+    identify_passages,
+    passage_folds,
+    speaker_folds,
+)
+from orfkit.heads.data.levels import Levels
+from orfkit.heads.data.raters import RaterScale
+from orfkit.heads.data.ratings import Ratings, read_ratings
+
+MIN_FOLDS = 3  # to train, to stop on and to test
+MIN_FOLD_SIZE = 2  # one recording has no CCC
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Labels:
+    """What a head may know of its training recordings, besides their features."""
+
+    target: Floats  # (recordings,): the raters' corrected mean, or the number of its level
+    folds: Ints  # (recordings,): from 0, with no speaker in two
+    levels: Levels | None = None
+    votes: Floats | None = None  # (recordings, levels): where the single raters put it
+    means: Floats | None = None  # (recordings,): with levels, the mean ratings that were cut into them
+
+
+@dataclass(frozen=True)
+class Split:
+    name: str
+    train: Ints  # positions in the dataset
+    test: Ints
+    labels: Labels  # of `train`
+    truth: Floats  # of `test`, under the rater corrections that `train` gave
+
+
+@dataclass(frozen=True)
+class RatedDataset:
+    """Every array has an entry for each rated recording, in the order of their ids."""
+
+    source: str
+    rows: Ints  # positions in `FeatureCache.ids`
+    ids: NDArray[Any]
+    speakers: NDArray[Any]
+    passages: NDArray[Any]  # blank where unknown
+    ratings: Ratings
+    folds: NDArray[Any]  # names
+    levels: Levels | None = None
+    hold_out_passages: bool = False
+
+    @classmethod
+    def of(
+        cls,
+        cache: FeatureCache,
+        target: str | None = None,
+        cuts: Sequence[float] | None = None,
+        hold_out: str | None = None,
+    ) -> "RatedDataset":
+        """With `cuts`, even none, the targets are levels."""
+        if hold_out not in (None, "speaker", "passage"):
+            raise OrfkitError(f"--hold-out {hold_out}: give passage. Speakers are always held out.")
+        source, table = cache.listing.source, cache.listing.table
+        ratings = read_ratings(table, target, source)
+        line = {id: number for number, id in enumerate(table["id"])}
+        # Ordered by id, so that sorting the manifest changes no result.
+        rows = np.array(sorted(range(len(cache)), key=cache.ids.__getitem__))
+        lines = np.array([line[cache.ids[row]] for row in rows])
+        rated = np.isfinite(ratings.values[lines]).any(axis=1)
+        if not rated.all():
+            log.info("Left out %d recordings with no %s rating.", (~rated).sum(), ratings.target)
+        rows, lines = rows[rated], lines[rated]
+        ratings = replace(ratings, values=ratings.values[lines])
+        columns: dict[str, NDArray[Any]] = {
+            name: np.array(table[name])[lines] for name in ("id", "speaker", "split", "fold") if name in table
+        }
+        speakers = _speakers(columns, source)
+        _check_copies(dict(zip(columns["id"], speakers, strict=True)), cache.listing.keys, source)
+        folds = _folds(columns, speakers, np.nanmean(ratings.values, axis=1), source)
+        names, texts = (
+            [table[name][i] if name in table else "" for i in lines] for name in ("passage", "text")
+        )
+        levels = None if cuts is None else Levels.of(ratings.values, cuts, source)
+        passages = identify_passages(names, texts)
+        dataset = cls(
+            source, rows, columns["id"], speakers, passages, ratings, folds, levels, hold_out == "passage"
+        )
+        dataset.splits()  # whatever is wrong with them is said before any training
+        return dataset
+
+    def splits(self) -> list[Split]:
+        names = [TEST] if TEST in self.folds else sorted(set(self.folds), key=lambda name: name.zfill(9))
+        homes = self._passage_homes() if self.hold_out_passages else self.folds
+        parts = [(str(n), (self.folds != n) & (homes != n), (self.folds == n) & (homes == n)) for n in names]
+        parts = [(name, train, test) for name, train, test in parts if test.any()]
+        if sum(test.sum() for _, _, test in parts) < MIN_FOLD_SIZE or any(
+            len(set(self.folds[t])) < 2 for _, t, _ in parts
+        ):
+            raise OrfkitError(
+                f"{self.source}: has too few passages, or too few readers of each, to train on some and test on "
+                "others. Add passages, or leave out --hold-out passage."
+            )
+        return [self.split(name, np.flatnonzero(train), np.flatnonzero(test)) for name, train, test in parts]
+
+    def split(self, name: str, train: Ints, test: Ints) -> Split:
+        values, folds = self.ratings.values, np.unique(self.folds[train], return_inverse=True)[1]
+        scale = self.levels or RaterScale.fit(values[train])
+        votes = self.levels.votes(values[train]) if self.levels else None
+        means = np.nanmean(values[train], axis=1) if self.levels else None
+        labels = Labels(scale.targets(values[train]), folds, self.levels, votes, means)
+        if np.ptp(labels.target) < 1e-9:
+            raise OrfkitError(
+                f"{self.source}: outside fold {name}, every recording has the same {self.ratings.target} "
+                f"{'level' if self.levels else 'rating'}, so there is nothing to learn. Add readers of other abilities."
+            )
+        return Split(name, train, test, labels, scale.targets(values[test]))
+
+    def known_passage(self, split: Split) -> NDArray[np.bool_]:
+        """For each of `split.test`, whether its passage was read in training."""
+        trained = set(self.passages[split.train])
+        return np.array([passage in trained for passage in self.passages[split.test]])
+
+    def _passage_homes(self) -> NDArray[Any]:
+        if len(blank := self.ids[self.passages == ""]):
+            raise OrfkitError(
+                f"{self.source}: the row of '{blank[0]}' has neither `passage` nor `text`, so passages cannot be "
+                "held out. Fill in one of them."
+            )
+        homes, tested = passage_folds(self.passages, self.folds), self.folds == TEST
+        if tested.any() and TEST not in homes:  # few passages, all shared: the test split takes its commonest
+            names, counts = np.unique(self.passages[tested], return_counts=True)
+            homes[self.passages == names[counts.argmax()]] = TEST
+        return homes
+
+
+def _speakers(columns: dict[str, NDArray[Any]], source: str) -> NDArray[Any]:
+    reason = "without it, one child could be in both the training and the test data"
+    if "speaker" not in columns:
+        raise OrfkitError(f"{source}: has no `speaker` column. Add one: {reason}.")
+    if len(blank := columns["id"][columns["speaker"] == ""]):
+        raise OrfkitError(f"{source}: the row of '{blank[0]}' has no `speaker`. Fill it in: {reason}.")
+    spelling: dict[str, str] = {}
+    return np.array([spelling.setdefault(speaker_key(s), s) for s in columns["speaker"]])
+
+
+def _check_copies(speakers: Mapping[str, str], keys: Mapping[str, str], source: str) -> None:
+    if pairs := same_audio_under_two_speakers(speakers, keys, speakers):
+        a, b = pairs[0]
+        raise OrfkitError(
+            f"{source}: '{a}' and '{b}' are the same audio under two speakers ({speakers[a]}, {speakers[b]}), "
+            "which would leak across folds. Correct or remove one row."
+        )
+
+
+def _folds(
+    columns: dict[str, NDArray[Any]], speakers: NDArray[Any], scores: Floats, source: str
+) -> NDArray[Any]:
+    ids, folds = columns["id"], np.full(len(speakers), TEST, object)
+    train = np.ones(len(ids), bool)
+    if "split" in columns:
+        split = np.char.lower(columns["split"])
+        train = split == "train"
+        if len(odd := np.flatnonzero(~train & (split != TEST))):
+            raise OrfkitError(
+                f"{source}: the row of '{ids[odd[0]]}' has '{split[odd[0]]}' in column 'split'. Give train or "
+                "test: validation folds are drawn from train."
+            )
+    if "fold" in columns:
+        folds[train] = np.char.lower(columns["fold"][train]).tolist()
+        if len(blank := ids[folds == ""]):
+            raise OrfkitError(
+                f"{source}: the row of '{blank[0]}' has no `fold`. Fill it in, or remove the column."
+            )
+    elif (count := len(set(speakers[train]))) < FOLDS:
+        raise OrfkitError(
+            f"{source}: has rated training recordings of {count} speakers, and {FOLDS} folds need at least "
+            f"{FOLDS}. Add speakers."
+        )
+    else:
+        folds[train] = [str(fold + 1) for fold in speaker_folds(speakers[train], scores[train])]
+    check_division({name: cells.tolist() for name, cells in columns.items()}, source)
+    names, sizes = np.unique(folds, return_counts=True)
+    if len(set(names) - {TEST}) < MIN_FOLDS or sizes.min() < MIN_FOLD_SIZE:
+        raise OrfkitError(
+            f"{source}: its rated recordings make {len(names)} folds, the smallest of {sizes.min()}. Training "
+            f"needs {MIN_FOLDS} folds of at least {MIN_FOLD_SIZE} recordings. Add recordings, or change the folds."
+        )
+    return folds

@@ -1,0 +1,64 @@
+"""Putting raters on one scale."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from orfkit.cache.records import Floats
+
+MIN_SHARED = 10  # recordings: on fewer, a difference between two raters is mostly chance
+
+
+@dataclass(frozen=True)
+class RaterScale:
+    """A gain and shift for each rater, such that any two have the same mean and SD on what both rated.
+
+    When all rate everything, this is the paper's z-scoring, mapped back to the raters' scale. A rater who
+    shares nothing stays raw: her class may really be better or worse than another's.
+    """
+
+    gain: Floats
+    shift: Floats
+    lowest: float
+    highest: float
+
+    @classmethod
+    def fit(cls, ratings: Floats) -> "RaterScale":
+        pairs, raters = list(shared_ratings(ratings)), ratings.shape[1]
+        spreads = [
+            (r, q, len(a), np.log(b.std() / a.std())) for r, q, a, b in pairs if np.ptp(a) and np.ptp(b)
+        ]
+        gain = np.exp(_settle(spreads, raters))
+        centre = np.nansum(ratings, axis=0) / np.maximum(1, np.isfinite(ratings).sum(axis=0))
+        pivot = centre * (1 - gain)  # stretch each rater about her own mean
+        gaps = [
+            (r, q, len(a), (gain[q] * b.mean() + pivot[q]) - (gain[r] * a.mean() + pivot[r]))
+            for r, q, a, b in pairs
+        ]
+        return cls(gain, pivot + _settle(gaps, raters), float(np.nanmin(ratings)), float(np.nanmax(ratings)))
+
+    def targets(self, ratings: Floats) -> Floats:
+        """(recordings,): the mean corrected rating, which no correction carries off the scale."""
+        corrected = np.nanmean(ratings * self.gain + self.shift, axis=1)
+        lowest = np.minimum(self.lowest, np.nanmin(ratings, axis=1))
+        targets: Floats = np.clip(corrected, lowest, np.maximum(self.highest, np.nanmax(ratings, axis=1)))
+        return targets
+
+
+def shared_ratings(ratings: Floats) -> Iterator[tuple[int, int, Floats, Floats]]:
+    rated = np.isfinite(ratings)
+    for r, q in combinations(range(ratings.shape[1]), 2):
+        both = rated[:, r] & rated[:, q]
+        if both.sum() >= min(MIN_SHARED, len(ratings)):
+            yield r, q, ratings[both, r], ratings[both, q]
+
+
+def _settle(differences: list[tuple[int, int, int, float]], raters: int) -> Floats:
+    """The smallest x that best gives x[r] - x[q] = difference, for each (r, q, weight, difference)."""
+    laplacian, pull = np.zeros((raters, raters)), np.zeros(raters)
+    for r, q, weight, difference in differences:
+        laplacian[[r, q, r, q], [r, q, q, r]] += weight * np.array([1, 1, -1, -1])
+        pull[[r, q]] += weight * difference * np.array([1, -1])
+    return np.linalg.lstsq(laplacian, pull, rcond=1e-10)[0]

@@ -1,0 +1,48 @@
+"""Agreement on ordinal levels, which are given here by their index from 0."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from orfkit.cache.records import Floats, Ints
+from orfkit.heads.evaluation.metrics import TINY, interval, resample_speakers
+
+
+def confusion(target: Ints, prediction: Ints, levels: int) -> Ints:
+    """Rows are the raters' level, and columns the predicted one."""
+    return np.bincount(target * levels + prediction, minlength=levels**2).reshape(levels, levels)
+
+
+def metrics(target: Ints, prediction: Ints, levels: int) -> dict[str, float]:
+    return {
+        name: float(value)
+        for name, value in _from_counts(confusion(target, prediction, levels) * 1.0).items()
+    }
+
+
+def intervals(target: Ints, prediction: Ints, levels: int, speakers: NDArray[Any]) -> dict[str, list[float]]:
+    counts = resample_speakers(np.eye(levels**2)[target * levels + prediction], speakers)
+    return {
+        name: interval(values) for name, values in _from_counts(counts.reshape(-1, levels, levels)).items()
+    }
+
+
+def _from_counts(counts: Floats) -> dict[str, Floats]:
+    observed = counts / counts.sum(axis=(-2, -1), keepdims=True)
+    expected = observed.sum(axis=-1, keepdims=True) * observed.sum(axis=-2, keepdims=True)
+    apart = np.abs(np.subtract.outer(*[np.arange(counts.shape[-1])] * 2))
+
+    def total(shares: Floats, weights: NDArray[Any]) -> Floats:
+        return np.asarray((shares * weights).sum(axis=(-2, -1)))
+
+    def kappa(weights: NDArray[Any]) -> Floats:
+        chance = total(expected, weights)
+        return np.asarray((chance - total(observed, weights)) / np.maximum(chance, TINY))
+
+    return {
+        "accuracy": total(observed, apart == 0),
+        "adjacent": total(observed, apart <= 1),
+        "linear_kappa": kappa(apart),
+        "quadratic_kappa": kappa(apart**2),
+    }

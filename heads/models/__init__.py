@@ -1,0 +1,1 @@
+"""One module for each head, and the parts that they are built from."""

@@ -1,0 +1,1 @@
+"""Training loops, losses and layer weights, which the models share."""

@@ -1,0 +1,1 @@
+"""Decoding, trimming, acoustic features and augmentation."""

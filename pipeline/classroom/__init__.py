@@ -1,0 +1,1 @@
+"""A teacher's work: scoring recordings, reports, exports and erasure."""

@@ -1,0 +1,101 @@
+"""`orfkit export`: each recording's measures, words and TextGrid, from the cache."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from orfkit.cache import FeatureCache
+from orfkit.cache.files import digest
+from orfkit.pipeline.classroom.score_table import clock_table, time_readings, word_table
+from orfkit.pipeline.extraction.contents import SAMPLE_NOTE, is_sample
+from orfkit.pipeline.extraction.current_cache import open_current
+from orfkit.pipeline.output.formatting import aligned, counted
+from orfkit.pipeline.output.results import Results, file_names, write_csv
+from orfkit.pipeline.paths import DEFAULT_CACHE, PathLike
+from orfkit.pipeline.reading.clock import parse_limit
+from orfkit.pipeline.reading.counting import WORD
+from orfkit.pipeline.reading.textgrid import write_textgrid
+
+SHOWN = ("wcpm", "percent_correct", "misread", "omitted", "self_corrections")
+SHOWN_ROWS = 12
+
+
+@dataclass(frozen=True)
+class Export:
+    path: Path
+    measures: pd.DataFrame  # as in measures.csv
+    words: pd.DataFrame  # as in words.csv
+    caption: list[str]
+
+    def __str__(self) -> str:
+        rows = self.measures[["id", *SHOWN, "problem", "listen"]].head(SHOWN_ROWS)
+        cells = [
+            [
+                id,
+                *(None if pd.isna(value) else round(value) for value in values),
+                problem.partition(":")[0] or listen,
+            ]
+            for id, *values, problem, listen in rows.itertuples(index=False)
+        ]
+        more = f"\n… and {len(self.measures) - len(rows):,} more" * (len(self.measures) > len(rows))
+        wrote = f"measures.csv, words.csv and textgrids/ for {counted(len(self.measures), 'recording')}"
+        return "\n".join(
+            [
+                *self.caption,
+                "",
+                aligned([["id", *SHOWN, "note"], *cells]) + more,
+                "",
+                f"Wrote {self.path}: {wrote}",
+            ]
+        )
+
+
+def export(
+    *, cache: PathLike = DEFAULT_CACHE, seconds: float | str = 60, out: PathLike | None = None
+) -> Export:
+    """Write WCPM and the other measures, the status and time of every word, and TextGrids.
+
+    `seconds` is the time limit for WCPM and the miscues, or "all" for none.
+    """
+    limit = parse_limit(seconds)
+    features = open_current(cache)
+    listing = features.listing
+    settings = {
+        "model": asdict(features.model),
+        "source": listing.source,
+        "readings": digest(listing.readings),
+    }
+    settings["seconds"] = f"{limit:g}"
+    results = Results("export", out, Path(listing.source).stem, settings)
+    problems = features.problems | listing.skipped
+    ids, readings = listing.table["id"], time_readings(features, limit)
+    measures = features.measures.reindex(ids)
+    for name, column in clock_table(readings, ids).items():
+        measures[name] = column
+    measures["listen"] = ["; ".join(readings[id].listen) if id in readings else "" for id in ids]
+    measures = measures.rename_axis("id").reset_index()
+    measures.insert(1, "problem", [problems.get(id, "") for id in ids])
+    words = word_table(readings)
+    with results.writing(features.path) as folder:
+        write_csv(folder / "measures.csv", measures)
+        write_csv(folder / "words.csv", words)
+        for id, name in file_names(features.ids).items():
+            (path := folder / "textgrids" / f"{name}.TextGrid").parent.mkdir(parents=True, exist_ok=True)
+            _write_grid(path, features, id, readings[id].words if id in readings else features.words(id))
+    caption = [str(features.model), *([f"Data: {SAMPLE_NOTE}"] if is_sample(listing) else [])]
+    return Export(results.path, measures, words, caption)
+
+
+def _write_grid(path: Path, cache: FeatureCache, id: str, words: pd.DataFrame) -> None:
+    spoken, found = cache.spoken(id), words[words["start"].notna()]
+    extras = spoken[spoken["kind"] != WORD]
+    tiers = {
+        "words": zip(spoken["said"], spoken["start"], spoken["end"], strict=True),
+        "passage": zip(found["word"], found["start"], found["end"], strict=True),
+        "status": [
+            *zip(found["status"], found["start"], found["end"], strict=True),
+            *zip(extras["kind"], extras["start"], extras["end"], strict=True),
+        ],
+    }
+    write_textgrid(path, cache.recording_end(id), tiers)

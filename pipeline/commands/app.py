@@ -1,0 +1,154 @@
+"""The commands and their options."""
+
+import atexit
+import errno
+import gc
+import logging
+from typing import Any
+
+import click
+
+from orfkit import pipeline
+from orfkit.cache import OrfkitError
+from orfkit.pipeline.commands import options
+
+
+def _call(name: str, given: dict[str, Any]) -> None:
+    atexit.register(gc.freeze)  # or the exit spends half a second searching torch's objects for garbage
+    log = logging.getLogger("orfkit")
+    log.handlers, log.propagate = [logging.StreamHandler()], False
+    log.setLevel(logging.INFO)
+    try:
+        click.echo(getattr(pipeline, name)(**{k: v for k, v in given.items() if v not in (None, ())}))
+    except BrokenPipeError:
+        raise  # click exits quietly, as `orfkit info | head` expects.
+    except OrfkitError as error:
+        raise click.ClickException(str(error)) from error
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        remedy = "Make room on the disk" if full else "Check the path and permissions"
+        where = f"{error.filename}: " if error.filename else ""
+        raise click.ClickException(
+            f"{where}{error.strerror or error}. {remedy}, and run it again."
+        ) from error
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="orfkit")
+def app() -> None:
+    """Assess children's oral reading fluency. Start with `orfkit demo`."""
+
+
+@app.command(cls=options.Command)
+@click.option("--model", metavar="M", help="A wav2vec2 checkpoint.  [default: facebook/wav2vec2-base-960h]")
+@click.option("--cache", metavar="DIR", help="The demo's own cache.  [default: cache/ inside --out]")
+@click.option("--out", metavar="DIR", help="Where everything goes.  [default: work/demo]")
+def demo(**given: Any) -> None:
+    """Run every stage on the bundled sample."""
+    _call("demo", given)
+
+
+@app.command(cls=options.Command)
+@click.argument("data", required=False)
+@options.cache
+@click.option(
+    "--model",
+    metavar="M",
+    help="A wav2vec2 checkpoint's name or folder.  [default: facebook/wav2vec2-large-960h-lv60-self]",
+)
+@click.option(
+    "--aligner", metavar="M", help="A second checkpoint for word times, if the first has no CTC head."
+)
+@click.option("--precision", type=click.Choice(["fast", "exact"]), help="exact is float32.  [default: fast]")
+@click.option("--frames", metavar="all|none|17,18", help="Layers whose frames are stored.  [default: all]")
+@click.option("--trim/--no-trim", default=None, help="Cut the quiet at both ends.  [default: trim]")
+@click.option("--egemaps/--no-egemaps", default=None, help="Run openSMILE, licensed for research only.")
+@click.option("--augment", type=int, metavar="N", help="Copies of each recording for xvector.  [default: 0]")
+@options.together(options.encoder_device, options.jobs)
+@click.option(
+    "--scheduler", metavar="ADDRESS", help="Work on this Dask cluster, which must share the file system."
+)
+def extract(**given: Any) -> None:
+    """Store the features of some audio in the cache.
+
+    DATA is a manifest, a folder of audio or one audio file. Without it, the cache's corpus is refreshed.
+    On an existing cache, an option left out keeps the cache's value.
+    """
+    _call("extract", given)
+
+
+@app.command(cls=options.Command)
+@options.together(options.cache, options.layer, options.head, options.rated)
+@options.by("Show the error and bias for each group.")
+def train(**given: Any) -> None:
+    """Train a head from the cache, and test it on unseen speakers.
+
+    --target may name several, with commas between them.
+    """
+    _call("train", given)
+
+
+@app.command(cls=options.Command)
+@click.argument("data")
+@click.option("--text", metavar="FILE|DIR", help="The passage (.txt, .docx or PDF), or a folder of them.")
+@click.option("--scorer", metavar="RUN", help="A folder that train wrote.  [default: the bundled scorer]")
+@options.by("A summary, and a page for each group; `folder` works too.")
+@options.seconds
+@click.option("--grade", metavar="1-6", help="With --season, gives the norm band.")
+@click.option("--season", metavar="fall|winter|spring")
+@click.option("--model", metavar="M", help="Where the scorer's checkpoint is, if it has moved.")
+@click.option("--cache", metavar="DIR", help="A cache to reuse; it keeps its corpus.  [default: score's own]")
+@options.together(options.encoder_device, options.jobs, options.out)
+def score(**given: Any) -> None:
+    """Score new recordings, and write a report for their teacher.
+
+    DATA is one audio file, a folder of audio or a manifest.
+    """
+    _call("score", given)
+
+
+@app.command(cls=options.Command)
+@click.option(
+    "--cache", metavar="DIR", multiple=True, help="Repeat it to compare models.  [default: work/cache]"
+)
+@click.option("--layer", metavar="1,17,mean", help="The rows.  [default: all; for several caches, the mixes]")
+@options.together(options.head, options.rated)
+def sweep(**given: Any) -> None:
+    """Compare every layer and mix, several models, or the x-vector variants."""
+    _call("sweep", given)
+
+
+@app.command(cls=options.Command)
+@click.option("--features", metavar="all|wcpm,pitch_sd", help="What to probe for.  [default: the paper's 19]")
+@options.together(options.cache, options.layer, options.rated)
+def probe(**given: Any) -> None:
+    """Show which features the representations encode."""
+    _call("probe", given)
+
+
+@app.command(cls=options.Command)
+@options.together(options.cache, options.seconds, options.out)
+def export(**given: Any) -> None:
+    """Write WCPM, miscues, word times and TextGrids."""
+    _call("export", given)
+
+
+@app.command(cls=options.Command)
+@options.cache
+@options.by("Count the recordings in each group.")
+@click.option("--verify", is_flag=True, help="Check every shard against its checksum.")
+def info(**given: Any) -> None:
+    """Show what a cache holds, and what was skipped and why."""
+    _call("info", given)
+
+
+@app.command(cls=options.Command)
+@click.option(
+    "--speaker", metavar="NAME", multiple=True, help="All of this speaker's recordings. May be repeated."
+)
+@click.option("--id", metavar="ID", multiple=True, help="One recording. May be repeated.")
+@click.option("--file", metavar="AUDIO", multiple=True, help="One recording, by its path. May be repeated.")
+@options.cache
+def erase(**given: Any) -> None:
+    """Erase a child from the cache, and list the results that still name her."""
+    _call("erase", given)

@@ -1,0 +1,76 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from orfkit.pipeline.paths import DEFAULT_CACHE
+
+Callback = TypeVar("Callback", bound=Callable[..., Any])
+
+cache = click.option("--cache", metavar="DIR", help=f"The feature cache.  [default: {DEFAULT_CACHE}]")
+out = click.option("--out", metavar="DIR", help="Where results go.  [default: a telling name under work/]")
+jobs = click.option("--jobs", type=click.IntRange(1), metavar="N", help="Cores to use.  [default: all]")
+encoder_device = click.option(
+    "--device", metavar="D", help="cpu, cuda or cuda:N.  [default: a GPU if there is one]"
+)
+layer = click.option(
+    "--layer", metavar="N|mean|gaussian|learned", help="One layer, or a mix of all.  [default: gaussian]"
+)
+seconds = click.option("--seconds", metavar="N|all", help="The time limit for WCPM.  [default: 60]")
+
+
+class Command(click.Command):
+    """A command that refuses an option given twice, where click would silently keep only the last."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option in given:
+            if not option.multiple and given.count(option) > 1:
+                raise click.UsageError(
+                    f"{option.opts[0]} is given more than once. Give it once; where it takes several values, put "
+                    "commas between them.",
+                    ctx,
+                )
+        return super().parse_args(ctx, args)
+
+
+def by(purpose: str) -> Callable[[Callback], Callback]:
+    return click.option("--by", metavar="COLUMN", multiple=True, help=f"{purpose} May name several columns.")
+
+
+def together(*options: Callable[[Any], Any]) -> Callable[[Callback], Callback]:
+    def decorate(command: Callback) -> Callback:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+rated = together(
+    click.option("--target", metavar="T", help="The rating to predict.  [default: the only one]"),
+    click.option("--ratings", metavar="FILE", help="A table whose columns replace the manifest's."),
+    click.option("--seed", type=click.IntRange(0), metavar="N", help="Seeds the training.  [default: 0]"),
+    out,
+)
+head = together(
+    click.option(
+        "--head",
+        metavar="vanilla|aligned|forest|xvector|fusion",
+        help="The model on top of the features.  [default: vanilla]",
+    ),
+    click.option("--frame-stack", metavar="768,512,284", help="Widths of layers before the pooling."),
+    click.option(
+        "--pooling", metavar="P", help="For xvector: flatten, stats, gated, attention or attention-stats."
+    ),
+    click.option("--input", metavar="voicing|egemaps|layers", help="What xvector reads."),
+    click.option("--loss", metavar="ccc|cce|qwk", help="cce and qwk predict ordinal levels."),
+    click.option(
+        "--levels", metavar="5,7,9", help="Cuts between levels.  [default: the floor of the mean rating]"
+    ),
+    click.option("--hold-out", metavar="passage", help="Test on unseen passages as well as unseen speakers."),
+    click.option("--device", metavar="D", help="cpu, cuda or cuda:N.  [default: cpu]"),
+    jobs,
+)

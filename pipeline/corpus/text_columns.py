@@ -1,0 +1,43 @@
+"""The `text`, `transcript` and `words` columns, checked and read."""
+
+from orfkit.cache import OrfkitError
+from orfkit.cache.listing import Listing
+from orfkit.pipeline.corpus.sources import Corpus
+from orfkit.pipeline.corpus.word_times import WordTimes
+from orfkit.pipeline.reading.annotation import Annotation, Timed
+
+MAX_WORDS, MAX_WORD_LENGTH = 10_000, 200
+
+
+def read_annotations(corpus: Corpus, earlier: Listing) -> dict[str, Annotation]:
+    """Return what is known in writing about each recording, by id.
+
+    Word times whose file has gone are those in the `earlier` listing.
+    """
+    earlier_cells = earlier.column("words")
+    times, annotations = WordTimes(corpus), {}
+    columns = map(corpus.column, ("id", "text", "transcript", "words"))
+    for row, (id, text, transcript, words) in enumerate(zip(*columns, strict=True)):
+        for column, cell in (("text", text), ("transcript", transcript)):
+            check_length(cell, f"{corpus.source}: the `{column}` of '{id}'")
+        path, timed = corpus.path(words.replace("\\", "/")), list[Timed]()
+        if words and path.is_file():
+            timed = times.read(path, row)
+        elif words and earlier_cells.get(id) == words:
+            timed = [(word, start, end) for word, start, end in earlier.timed.get(id, [])]
+        elif words:
+            raise OrfkitError(
+                f"{corpus.source}: the `words` of '{id}' names {path}, which is not there. Give the path of a "
+                "TextGrid or CTM file, relative to the manifest."
+            )
+        annotations[id] = Annotation(text, transcript, tuple(timed))
+    return annotations
+
+
+def check_length(text: str, where: str) -> None:
+    words = text.split(maxsplit=MAX_WORDS)
+    if len(words) > MAX_WORDS or max(map(len, words), default=0) > MAX_WORD_LENGTH:
+        raise OrfkitError(
+            f"{where} has more than {MAX_WORDS:,} words, or a word of more than {MAX_WORD_LENGTH} characters. "
+            "Give only the passage that was read."
+        )

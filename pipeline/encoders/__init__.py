@@ -1,0 +1,1 @@
+"""Speech encoders: finding a checkpoint, and computing its layers."""

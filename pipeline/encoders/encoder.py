@@ -1,0 +1,178 @@
+"""From waveforms to what the cache stores of each layer."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate, compress, pairwise
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from orfkit.cache.records import SAMPLE_RATE, Floats, Frames
+from orfkit.pipeline.devices import fast_dtype
+from orfkit.pipeline.encoders.checkpoint import Checkpoint
+from orfkit.pipeline.encoders.families import FAMILIES
+from orfkit.pipeline.encoders.frames_on_disk import FramesOnDisk
+from orfkit.pipeline.encoders.network import Network
+from orfkit.pipeline.encoders.tuned.precision_check import choose_float32_parts
+
+
+@dataclass(frozen=True)
+class Encoding:
+    mean: Floats  # (layers + 1, dim)
+    sd: Floats  # (layers + 1, dim)
+    frames: Mapping[int, Frames]
+    log_probs: Floats | None  # (frames, vocabulary)
+
+
+class Encoder:
+    """Runs any family's network on any device, and gives what the cache stores. Threads may share it."""
+
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        precision: str,
+        device: torch.device,
+        float32_parts: Sequence[int] | None = None,
+        tuned: bool = True,
+    ) -> None:
+        """Load a checkpoint. `precision` is "fast" or "exact", and `tuned=False` forces transformers' own pass.
+
+        Where "fast" can use reduced precision, it keeps `float32_parts` in float32. If those are None, it finds
+        out which parts need it. Either way they are then in `self.float32_parts`, which is otherwise None.
+        """
+        self.checkpoint, self.shape, self.device = checkpoint, checkpoint.shape, device
+        self.quantise = precision == "fast"
+        self.float32_parts: list[int] | None = None
+        self._too_many_samples = math.inf  # A batch of this size has run out of memory.
+        family = FAMILIES[checkpoint.model_type]
+        plain = family.load(checkpoint.folder, self.shape, device)
+        exact = family.tune(plain, torch.float32) if tuned else None
+        self.network: Network = exact or plain
+        dtype = fast_dtype(device) if precision == "fast" else torch.float32
+        if exact and dtype != torch.float32 and (reduced := family.tune(plain, dtype)):
+            if float32_parts is None:
+                float32_parts = choose_float32_parts(exact, reduced, self.shape)
+            self.float32_parts = list(float32_parts)
+            self.network = reduced.with_parts_of(exact, float32_parts)
+
+    @torch.inference_mode()
+    def __call__(
+        self, waveforms: Sequence[Floats], frames: Collection[int], scratch: Path | None = None
+    ) -> list[Encoding]:
+        """Return an encoding of each waveform, with the frames of the layers in `frames`.
+
+        Waveforms of similar lengths make the best batches. Frames of long recordings are buffered on disk, in
+        the folder `scratch`.
+        """
+        fits = [len(waveform) <= self.shape.one_pass_seconds * SAMPLE_RATE for waveform in waveforms]
+        short = iter(self._in_one_pass(list(compress(waveforms, fits)), frames))
+        return [
+            next(short) if fit else self._in_windows(waveform, frames, scratch)
+            for waveform, fit in zip(waveforms, fits, strict=True)
+        ]
+
+    def _in_one_pass(self, waveforms: Sequence[Floats], frames: Collection[int]) -> list[Encoding]:
+        """A batch that a GPU has no room for is halved, and so is any later one of that size."""
+        if not waveforms:
+            return []
+        samples = sum(map(len, waveforms))
+        # An input that is padded to a whole window is a large enough batch by itself.
+        if len(waveforms) == 1 or (samples < self._too_many_samples and not self.shape.pads_input):
+            try:
+                spans = [range(self.shape.frame_count(len(waveform))) for waveform in waveforms]
+                inputs = [
+                    self.network.prepare(waveform)(span)
+                    for waveform, span in zip(waveforms, spans, strict=True)
+                ]
+                return self._encode(inputs, list(map(len, spans)), spans, frames)
+            except torch.OutOfMemoryError:
+                if len(waveforms) == 1:
+                    raise
+                self._too_many_samples, inputs = samples, []
+        half = len(waveforms) // 2
+        return self._in_one_pass(waveforms[:half], frames) + self._in_one_pass(waveforms[half:], frames)
+
+    def _in_windows(self, waveform: Floats, frames: Collection[int], scratch: Path | None) -> Encoding:
+        count, rate = self.shape.frame_count(len(waveform)), SAMPLE_RATE / self.shape.stride
+        edges = (
+            np.linspace(0, count, math.ceil(count / (self.shape.kept_seconds * rate)) + 1).round().astype(int)
+        )
+        input_for, context = self.network.prepare(waveform), round(self.shape.context_seconds * rate)
+        on_disk, parts = FramesOnDisk(scratch), []
+        for start, stop in pairwise(edges.tolist()):
+            seen = range(max(0, start - context), min(count, stop + context))
+            kept = range(start - seen.start, stop - seen.start)
+            (part,) = self._encode([input_for(seen)], [len(seen)], [kept], frames)
+            on_disk.add(part.frames)
+            parts.append(replace(part, frames={}))
+        shares = np.diff(edges) / count
+        mean = np.average([part.mean for part in parts], axis=0, weights=shares)
+        variance = np.average(
+            [part.sd**2 + (part.mean - mean) ** 2 for part in parts], axis=0, weights=shares
+        )
+        windows = [part.log_probs for part in parts if part.log_probs is not None]
+        log_probs = np.concatenate(windows) if windows else None
+        return Encoding(mean.astype(np.float32), np.sqrt(variance).astype(np.float32), on_disk, log_probs)
+
+    def _encode(
+        self,
+        inputs: Sequence[Tensor],
+        lengths: Sequence[int],
+        spans: Sequence[range],
+        frames: Collection[int],
+    ) -> list[Encoding]:
+        """Run the network on inputs of `lengths` frames, and return the encoding of one span of each."""
+        firsts = accumulate(lengths, initial=0)
+        kept = [
+            torch.arange(span.start, span.stop) + first for span, first in zip(spans, firsts, strict=False)
+        ]
+        counts = [len(rows) for rows in kept]
+        # (recordings, most frames) rows of the packed matrix. Short recordings repeat their first frame.
+        grid = torch.stack([torch.cat([r, r[:1].expand(max(counts) - len(r))]) for r in kept]).to(self.device)
+        divisor = torch.tensor(counts, device=self.device)[:, None]
+
+        moments, stored = [], {}
+        for number, layer in enumerate(self.network.layers(inputs, lengths)):
+            x = layer.index_select(0, grid.flatten()).unflatten(0, grid.shape)
+            if number in frames:
+                parts = _quantise(x) if self.quantise else (x.clone(),)
+                # On a GPU, the copy runs while the next layer does.
+                stored[number] = [part.to("cpu", non_blocking=True) for part in parts]
+            moments.append(_moments(x, divisor))
+        head = self.network.ctc_head
+        log_probs = None if head is None else head(layer).log_softmax(-1)[grid].cpu().numpy()
+        mean, sd = torch.stack(moments, dim=2).cpu().numpy()  # this waits for those copies too
+        arrays = {number: [part.numpy() for part in parts] for number, parts in stored.items()}
+        return [
+            Encoding(
+                mean[i],
+                sd[i],
+                {
+                    n: Frames(values[i, :count], *(p[i] for p in rest))
+                    for n, (values, *rest) in arrays.items()
+                },
+                None if log_probs is None else log_probs[i, :count],
+            )
+            for i, count in enumerate(counts)
+        ]
+
+
+def _quantise(x: Tensor) -> tuple[Tensor, ...]:
+    """(recordings, frames, dim) → 8-bit values, with the scale and offset of each recording's channels."""
+    offset = x.amin(1, keepdim=True)
+    scale = ((x.amax(1, keepdim=True) - offset) / 255).clamp_min(1e-30)
+    return (x - offset).div_(scale).round_().to(torch.uint8), scale[:, 0], offset[:, 0]
+
+
+def _moments(x: Tensor, counts: Tensor) -> Tensor:
+    """(2, recordings, dim): mean and SD over time. Overwrites `x`.
+
+    Measured from the first frame, the padding is zero and a large mean costs the variance no digits.
+    """
+    first = x[:, 0].clone()
+    mean = x.sub_(first[:, None]).sum(1) / counts
+    variance = x.square_().sum(1) / counts - mean.square()
+    return torch.stack([first + mean, variance.clamp_min(0).sqrt()])

@@ -1,0 +1,40 @@
+"""What orfkit needs to know of an encoder before loading it."""
+
+from dataclasses import dataclass
+
+from orfkit.cache.records import SAMPLE_RATE
+
+
+@dataclass(frozen=True)
+class Shape:
+    """An encoder's size, its grid of frames, and how much audio it takes at once."""
+
+    layers: int
+    dim: int
+    stride: int  # The samples from one frame to the next.
+    window: int  # The samples that the first frame needs.
+    first_centre: float  # The sample on which the first frame is centred.
+    settings: tuple[
+        object, ...
+    ]  # Whatever decides the output besides the weights. It goes into the fingerprint.
+    front_end_norm: str = "no"  # As in `Model`.
+    pre_norm: bool = True
+    normalise: bool = False  # Whether a waveform is first brought to zero mean and unit variance.
+    # Attention is quadratic, so longer audio than `one_pass_seconds` goes through overlapping windows.
+    one_pass_seconds: float = 90
+    kept_seconds: float = 30  # The most that is kept of a window.
+    context_seconds: float = 5  # What a window also sees on each side.
+    pads_input: bool = False  # Whether every input is padded to `one_pass_seconds`.
+
+    def frame_count(self, samples: int) -> int:
+        return (samples - self.window) // self.stride + 1
+
+    def frame_grid(self, start: float) -> tuple[float, float]:
+        """Return the first frame's centre and the shift between frames, in seconds, for audio from `start` on."""
+        return start + self.first_centre / SAMPLE_RATE, self.stride / SAMPLE_RATE
+
+    def samples_under(self, frames: range, samples: int) -> slice:
+        """Return the part of a recording of `samples` samples that gives these frames."""
+        if frames.stop == self.frame_count(samples):
+            return slice(frames.start * self.stride, samples)
+        return slice(frames.start * self.stride, (frames.stop - 1) * self.stride + self.window)

@@ -1,0 +1,1 @@
+"""A faster forward pass, for the architectures that it computes exactly as transformers does."""

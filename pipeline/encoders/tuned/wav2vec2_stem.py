@@ -1,0 +1,122 @@
+"""From samples to wav2vec2's layer 0. The convolutions run as matrix products over short tiles."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from orfkit.cache.records import Floats
+from orfkit.pipeline.encoders.shape import Shape
+from orfkit.pipeline.encoders.tuned.kernels import Transform, linear_kernel
+
+TILE_FRAMES = {"cpu": 50, "cuda": 3000}  # On a CPU, a tile's activations should stay in its cache.
+ROUNDING = {
+    "cpu": 1,
+    "cuda": 1024,
+}  # cuDNN plans a convolution anew for each length, so few lengths are used.
+
+
+class Wav2Vec2Stem:
+    """The convolutional front end, its projection, and the position embedding."""
+
+    def __init__(self, model: Any, shape: Shape, dtype: torch.dtype) -> None:
+        """`model` is transformers' `Wav2Vec2Model` or one like it."""
+        self.shape, self.group_norm = shape, shape.front_end_norm == "group"
+        self.first, *later = model.feature_extractor.conv_layers
+        # Each convolution costs half the one before, but its rounding does as much harm. So only one is reduced.
+        self.later = [
+            self._convolution(layer, dtype if i == 0 else torch.float32) for i, layer in enumerate(later)
+        ]
+        self.projection = model.feature_projection
+        self.positions = _position_embedding(model.encoder.pos_conv_embed, dtype)
+        self.norm = nn.Identity() if shape.pre_norm else model.encoder.layer_norm
+
+    def prepare(self, samples: Floats) -> Callable[[range], Tensor]:
+        """Take the whole recording's statistics, so that any run of its frames is as it would be in one pass."""
+        conv = self.first.conv
+        waveform = torch.from_numpy(samples).to(conv.weight.device)
+        if self.shape.normalise:
+            waveform = (waveform - waveform.mean()).div_((waveform.var(correction=0) + 1e-7).sqrt())
+        weight, bias = self._first_layer(waveform.unfold(0, conv.kernel_size[0], conv.stride[0]))
+        first = linear_kernel(weight, bias, torch.float32, self._after(self.first))
+        return partial(self._convolved, waveform, first)
+
+    def embed(self, inputs: Sequence[Tensor]) -> tuple[Tensor, list[int]]:
+        projected = [self.projection(x) for x in inputs]
+        sequences = [x[0] if isinstance(x, tuple) else x for x in projected]  # HuBERT's gives no pair.
+        return self.norm(torch.cat(sequences) + self.positions(sequences)), [len(x) for x in sequences]
+
+    def _after(self, layer: Any) -> Transform:
+        """Return what follows a convolution: its activation, after its layer norm if it has one."""
+        if self.group_norm:
+            activation: Transform = layer.activation
+            return activation
+        return lambda x: layer.activation(layer.layer_norm(x.float()))
+
+    def _convolution(self, layer: Any, dtype: torch.dtype) -> Transform:
+        """Return a function from (steps, channels) to the same, one convolution later."""
+        kernel, stride = layer.conv.kernel_size[0], layer.conv.stride[0]
+        weight = layer.conv.weight.transpose(1, 2).flatten(1)  # (out, kernel × in), as the patches are.
+        product = linear_kernel(weight, layer.conv.bias, dtype, self._after(layer))
+        return lambda x: product(x.to(dtype).flatten().unfold(0, kernel * x.shape[1], stride * x.shape[1]))
+
+    def _convolved(self, waveform: Tensor, first: Transform, frames: range) -> Tensor:
+        """Return (frames, channels)."""
+        shape, conv = self.shape, self.first.conv
+        tile, tiles = TILE_FRAMES[waveform.device.type], []
+        for start in frames[::tile]:
+            count = min(tile, frames.stop - start)
+            part = waveform[start * shape.stride :][: (count - 1) * shape.stride + shape.window]
+            x = first(part.unfold(0, conv.kernel_size[0], conv.stride[0]))
+            for convolution in self.later:
+                x = convolution(x)
+            tiles.append(x)
+        return torch.cat(tiles).float()
+
+    def _first_layer(self, patches: Tensor) -> tuple[Tensor, Tensor | None]:
+        """Its weight and bias, with any group norm folded in.
+
+        That norm takes each channel's mean and variance over the whole recording. Both follow from the
+        mean and covariance of the input patches, so no tile needs to see another.
+        """
+        weight = self.first.conv.weight[:, 0]  # (channels, kernel)
+        if not self.group_norm:
+            return weight, self.first.conv.bias
+        norm, weight = self.first.layer_norm, weight.double()
+        blocks = patches.split(1 << 18)
+        mean = torch.stack([block.sum(0, dtype=torch.float64) for block in blocks]).sum(0) / len(patches)
+        centred = (block - mean for block in blocks)
+        covariance = torch.stack([block.T @ block for block in centred]).sum(0) / len(patches)
+        gain = norm.weight / (((weight @ covariance) * weight).sum(1) + norm.eps).sqrt()
+        return (gain[:, None] * weight).float(), (norm.bias - gain * (weight @ mean)).float()
+
+
+def _position_embedding(module: Any, dtype: torch.dtype) -> Callable[[Sequence[Tensor]], Tensor]:
+    """Return a function from sequences of (frames, dim) to their position embeddings, end to end."""
+    if not hasattr(module, "conv") or getattr(module, "batch_norm", None) is not None:
+        # data2vec has several convolutions here and some HuBERTs a batch norm, so their own modules are run.
+        return lambda sequences: torch.cat([module(x[None])[0] for x in sequences])
+    weight = module.conv.weight[:, :, None].to(dtype, memory_format=torch.channels_last)
+    bias, groups, activation = module.conv.bias.to(dtype), module.conv.groups, module.activation
+
+    def embed(sequences: Sequence[Tensor]) -> Tensor:
+        # One convolution serves all, with enough zeros between the sequences that none sees another.
+        gap = weight.new_zeros(weight.shape[-1] // 2, weight.shape[0])
+        joined = torch.cat([gap, *(part for x in sequences for part in (x.to(dtype), gap))])
+        joined = functional.pad(joined, (0, 0, 0, -len(joined) % ROUNDING[joined.device.type]))
+        image = joined[None, None].permute(
+            0, 3, 1, 2
+        )  # (1, dim, 1, frames), with the channels last in memory.
+        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):  # TF32 would keep only 10 bits.
+            convolved = functional.conv2d(image, weight, bias, groups=groups)[0, :, 0].T
+        parts, start = [], 0
+        for sequence in sequences:
+            parts.append(convolved[start : start + len(sequence)])
+            start += len(sequence) + len(gap)
+        positions: Tensor = activation(torch.cat(parts).float())
+        return positions
+
+    return embed

@@ -1,0 +1,28 @@
+"""From samples to Whisper's layer 0. It costs little beside the blocks, so it always computes in float32."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from orfkit.cache.records import Floats
+from orfkit.pipeline.encoders.network import TransformersNetwork, model_input
+
+
+class WhisperStem:
+    def __init__(self, plain: TransformersNetwork) -> None:
+        self.first, self.second = plain.model.conv1, plain.model.conv2
+        self.positions: Tensor = plain.model.embed_positions.weight
+        self.extractor, self.shape = plain.extractor, plain.shape
+
+    def prepare(self, samples: Floats) -> Callable[[range], Tensor]:
+        return lambda frames: model_input(self.extractor, self.shape, samples, frames).to(
+            self.positions.device
+        )
+
+    def embed(self, inputs: Sequence[Tensor]) -> tuple[Tensor, list[int]]:
+        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):  # TF32 would keep only 10 bits.
+            x = functional.gelu(self.second(functional.gelu(self.first(torch.cat(list(inputs))))))
+        x = x.transpose(1, 2) + self.positions  # (inputs, frames, dim)
+        return x.flatten(0, 1), [x.shape[1]] * len(x)

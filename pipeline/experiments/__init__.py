@@ -1,0 +1,1 @@
+"""A researcher's work on a cache: training, sweeps and probes."""

@@ -1,0 +1,191 @@
+"""`orfkit sweep`: Tables I and II of Vaidya, Sahoo and Rao."""
+
+import logging
+import os
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from orfkit.cache import FeatureCache, OrfkitError
+from orfkit.heads import Evaluation
+from orfkit.heads.data.levels import parse_cuts
+from orfkit.heads.evaluation.cross_validation import cross_validate_each
+from orfkit.heads.evaluation.plots import METRICS, sweep_plot
+from orfkit.heads.evaluation.selection import beats_chance, choose_in_each_fold, recommend
+from orfkit.heads.head import Options
+from orfkit.heads.models.aligned import check_words
+from orfkit.heads.registry import HEADS, choose_options, make_head
+from orfkit.heads.training.layer_weights import WEIGHTINGS, parse_layer
+from orfkit.pipeline.experiments.experiment import Experiment, figures, head_on, parse_widths, with_interval
+from orfkit.pipeline.experiments.xvector_sweep import AT_CHANCE, XVectorSweep, sweep_xvectors
+from orfkit.pipeline.output.formatting import aligned, counted
+from orfkit.pipeline.output.progress import progress
+from orfkit.pipeline.output.results import Results, write_csv, write_json
+from orfkit.pipeline.paths import DEFAULT_CACHE, PathLike
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Sweep:
+    path: Path
+    table: pd.DataFrame  # as in sweep.csv
+    labels: list[str]
+    evaluations: list[Evaluation]
+    chosen: Evaluation  # of making the choice inside each test fold
+    caption: list[str]
+
+    def __str__(self) -> str:
+        main, second = self.chosen.headline
+        name = METRICS[main]
+        rows: list[Sequence[object]] = [
+            ("", f"val {name}", f"test {name} [95% interval]", f"test {METRICS[second]}")
+        ]
+        for label, result in zip(self.labels, self.evaluations, strict=True):
+            rows.append((label, result.val[main], with_interval(result, main), result.test[second]))
+        if raters := self.chosen.raters:
+            rows.append(("rater against rater", None, raters[main], raters[second]))
+        advice = AT_CHANCE
+        if self.table["recommended"].any():
+            advice = (
+                f"Recommended, by validation {name}: {self.labels[int(self.table['recommended'].argmax())]}."
+            )
+        return "\n".join(
+            [
+                *self.caption,
+                f"\n{aligned(rows)}\n",
+                advice,
+                f"Choosing inside each test fold gives a test {name} of {with_interval(self.chosen, main)}.",
+                f"Wrote {self.path}",
+            ]
+        )
+
+
+def sweep(
+    *,
+    cache: PathLike | Sequence[PathLike] = DEFAULT_CACHE,
+    head: str = "vanilla",
+    layer: int | str | Sequence[int | str] | None = None,
+    frame_stack: str | Sequence[int] | None = None,
+    pooling: str | None = None,
+    input: str | None = None,
+    loss: str | None = None,
+    levels: str | Sequence[float] | None = None,
+    hold_out: str | None = None,
+    target: str | None = None,
+    ratings: PathLike | None = None,
+    seed: int = 0,
+    device: str = "cpu",
+    jobs: int | None = None,
+    out: PathLike | None = None,
+) -> Sweep | XVectorSweep:
+    """Compare every layer and mix of one cache, or the mixes of several. `layer` names other rows.
+
+    For the x-vector head, compare its poolings and losses instead.
+    """
+    folders = [cache] if isinstance(cache, str | os.PathLike) else cache
+    cuts, stack = parse_cuts(levels), parse_widths(frame_stack)
+    common = choose_options(
+        head, bool(cuts), layer=layer, frame_stack=stack, pooling=pooling, input=input, loss=loss, seed=seed
+    )
+    experiments = [
+        Experiment.open(f, target, ratings, cuts if common.ordinal else None, hold_out) for f in folders
+    ]
+    if common.pooling:
+        if len(experiments) > 1 or not common.ordinal:
+            raise OrfkitError("--head xvector is swept on one cache, with the cce and qwk losses.")
+        common = replace(common, layer=parse_layer(common.layer, experiments[0].cache))
+        common = common if input or layer is not None else replace(common, input="voicing")  # the paper's
+        return sweep_xvectors(experiments[0], common, pooling, loss, device, jobs, out)
+    first, several = experiments[0], len(experiments) > 1
+    _check_comparable(experiments)
+    asked = str(layer).split(",") if isinstance(layer, int | str) else layer
+    every = (
+        WEIGHTINGS[:2]
+        if several
+        else [*range(1, first.cache.model.layers + 1), *HEADS[head].layer_weightings]
+    )
+    designs = [
+        (experiment, replace(common, layer=parse_layer(choice, experiment.cache)))
+        for experiment in experiments
+        for choice in ((asked or every) if make_head(common).reads_layers else [common.layer])
+    ]
+    choices = len(designs)
+    if head == "vanilla" and not (asked or several or common.ordinal):  # the rest of Table I, for comparison
+        designs += [(first, Options(other, seed=seed)) for other in _comparisons(first.cache)]
+    learners = [head_on(device, options) for _, options in designs]
+    settings = {"caches": [e.settings() for e in experiments], "rows": [asdict(o) for _, o in designs]}
+    results = Results("sweep", out, f"{first.target}-{'models' if several else 'layers'}", settings)
+
+    evaluations = []
+    work = ((own, own.inputs(e.cache), e.dataset) for (e, _), own in zip(designs, learners, strict=True))
+    bar = progress(f"Training {counted(len(designs), 'design')}", len(designs))
+    with bar, closing(cross_validate_each(work, jobs)) as each:
+        for fitted in each:
+            evaluations.append(fitted.evaluation)
+            bar.update()
+
+    table = pd.DataFrame([_row(*design, result) for design, result in zip(designs, evaluations, strict=True)])
+    chosen = choose_in_each_fold(evaluations[:choices])
+    table["recommended"] = (table.index == recommend(evaluations[:choices])) & beats_chance(chosen)
+    labels = [_label(experiment, options, head, experiments) for experiment, options in designs]
+    models = [f"{e.cache.path}: {e.cache.model}" if several else str(e.cache.model) for e in experiments]
+    caption = [
+        *models,
+        "; ".join(dict.fromkeys(learner.describe().partition(" on ")[0] for learner in learners)),
+        *first.data(),
+    ]
+    with results.writing() as folder:
+        write_csv(folder / "sweep.csv", table)
+        write_json(
+            folder / "chosen.json",
+            {"test": chosen.test, "intervals": chosen.intervals, "raters": chosen.raters},
+        )
+        title = f"{first.target} by {'model' if several else 'layer'}"
+        sweep_plot(table, labels, chosen.headline, title, caption).savefig(folder / "sweep.png")
+    return Sweep(results.path, table, labels, evaluations, chosen, caption)
+
+
+def _comparisons(cache: FeatureCache) -> list[str]:
+    try:
+        check_words(cache)
+    except OrfkitError as error:
+        log.warning("W2VAligned is left out. %s", error)
+        return ["forest"]
+    return ["aligned", "forest"]
+
+
+def _check_comparable(experiments: Sequence[Experiment]) -> None:
+    first = experiments[0]
+    for other in experiments[1:]:
+        if other.settings()["data"] != first.settings()["data"]:
+            raise OrfkitError(
+                f"{other.cache.path}: its recordings, speakers or ratings differ from those of "
+                f"{first.cache.path}, so the two cannot be compared. Extract the same DATA into both."
+            )
+
+
+def _label(experiment: Experiment, options: Options, swept: str, experiments: Sequence[Experiment]) -> str:
+    layer = f"layer {options.layer}" if isinstance(options.layer, int) else options.layer
+    if not HEADS[options.head].reads_layers:
+        layer = options.head
+    elif options.head != swept:
+        layer = f"{options.head}, {layer}"
+    if len(experiments) == 1:
+        return layer
+    names = [Path(other.cache.model.name).name for other in experiments]
+    distinct = len(set(names)) == len(names)
+    return f"{Path(experiment.cache.model.name).name if distinct else experiment.cache.path}, {layer}"
+
+
+def _row(experiment: Experiment, options: Options, result: Evaluation) -> dict[str, Any]:
+    row: dict[str, Any] = {"cache": str(experiment.cache.path), "model": experiment.cache.model.name}
+    row |= {
+        "head": options.head,
+        "layer": options.layer if HEADS[options.head].reads_layers else "",
+    }
+    return row | figures(result, result.headline)

@@ -1,0 +1,61 @@
+"""`orfkit probe`: which features the representations encode."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from orfkit.heads.head import Options
+from orfkit.heads.training.layer_weights import parse_layer
+from orfkit.pipeline.experiments.experiment import Experiment
+from orfkit.pipeline.output.formatting import aligned
+from orfkit.pipeline.output.results import Results, write_csv
+from orfkit.pipeline.paths import DEFAULT_CACHE, PathLike
+from orfkit.probes.correlation import Probing, run_probe
+from orfkit.probes.features import choose_features
+from orfkit.probes.plots import layers_plot, probe_plot
+
+
+@dataclass(frozen=True)
+class Probe:
+    path: Path
+    probing: Probing
+    caption: list[str]
+
+    def __str__(self) -> str:
+        rows = self.probing.table.merge(self.probing.chance).itertuples(index=False)
+        table = aligned([("feature", "P_c", "P_b", "ratio", "chance C", "chance B"), *rows])
+        if self.probing.table["p_c"].isna().any():
+            table += (
+                "\nA dash: the feature is missing or constant here, as when texts or their punctuation are."
+            )
+        return "\n".join([*self.caption, "", table, "", f"Wrote {self.path}"])
+
+
+def probe(
+    *,
+    cache: PathLike = DEFAULT_CACHE,
+    layer: int | str = "gaussian",
+    features: str | Sequence[str] | None = None,
+    target: str | None = None,
+    ratings: PathLike | None = None,
+    seed: int = 0,
+    out: PathLike | None = None,
+) -> Probe:
+    """Probe the pooled embedding C, and the bottleneck B of a head trained on `target`."""
+    experiment = Experiment.open(cache, target, ratings)
+    options = Options(layer=parse_layer(layer, experiment.cache), seed=seed)
+    values = choose_features(experiment.cache, features)
+    settings = experiment.settings() | {"options": asdict(options), "features": list(values.columns)}
+    results = Results("probe", out, f"{experiment.target}-{options.layer}", settings)
+    probing = run_probe(experiment.cache, experiment.dataset, values, options)
+    caption = experiment.caption(
+        probing.architecture,
+        f"{len(probing.train):,} to choose a dimension and {len(probing.test):,} to test it",
+    )
+    with results.writing() as folder:
+        write_csv(folder / "probe.csv", probing.table)
+        write_csv(folder / "control.csv", probing.chance)
+        write_csv(folder / "layers.csv", probing.layers)
+        probe_plot(probing, caption).savefig(folder / "probe.png")
+        layers_plot(probing, [caption[0], *caption[2:]]).savefig(folder / "layers.png")
+    return Probe(results.path, probing, caption)

@@ -1,0 +1,163 @@
+"""A run's figures: as they are printed, and as they are written."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from orfkit.heads import Evaluation, Scorer
+from orfkit.heads.data.levels import Levels
+from orfkit.heads.evaluation.group_errors import SHOWN
+from orfkit.heads.evaluation.plots import METRICS, confusion_plot, groups_plot, scatter_plot
+from orfkit.heads.head import Report
+from orfkit.pipeline.experiments.experiment import with_interval
+from orfkit.pipeline.output.formatting import aligned, counted
+from orfkit.pipeline.output.results import file_names, write_csv, write_json
+
+SCORE_METRICS = ("ccc", "pearson", "mae")
+LEVEL_METRICS = ("accuracy", "adjacent", "linear_kappa", "quadratic_kappa")
+DOMAINS = {"in-domain": True, "cross-domain": False}  # whether the passage was read in training
+NO_DOMAIN = {
+    "in-domain": "No in-domain result: few held-out recordings are of a passage that was read in training.",
+    "cross-domain": "No cross-domain result: the held-out passages were read in training too. Try --hold-out passage.",
+}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Of one target."""
+
+    evaluation: Evaluation
+    caption: list[str]
+    report: Report
+    by: str
+    groups: pd.DataFrame | None  # as in groups.csv
+
+    def __str__(self) -> str:
+        result, dataset = self.evaluation, self.evaluation.dataset
+        shown, domains = LEVEL_METRICS if dataset.levels else SCORE_METRICS, self._domains()
+        rows: list[list[object]] = [
+            ["", *(METRICS[name] for name in shown)],
+            ["validation", *(result.val[name] for name in shown)],
+            ["test [95% interval]", *(with_interval(result, name) for name in shown)],
+            *(
+                [f"  {d} ({len(part.predictions):,})", *(part.test[name] for name in shown)]
+                for d, part in domains.items()
+            ),
+        ]
+        if dataset.levels:
+            rows.append(["majority level", *(result.majority().test[name] for name in shown)])
+        if result.raters:
+            rows.append(["rater against rater", *(result.raters.get(name) for name in shown)])
+        notes = [
+            NO_DOMAIN[name]
+            for name in DOMAINS
+            if domains and name not in domains and not dataset.hold_out_passages
+        ]
+        if dataset.levels and result.raters:
+            apart = ", ".join(
+                f"{levels} for {share:.0%}" for levels, share in self._apart(dataset.levels).items()
+            )
+            notes.append(
+                f"Raters: ICC {result.raters['icc']:.2f} for one and {result.raters['icc_of_mean']:.2f} for the mean. "
+                f"Levels between the furthest two: {apart}.\n"
+                f"rerate.csv lists {counted(len(self._rerate(dataset.levels)), 'recording')} with more than one."
+            )
+        parts = ["\n".join(self.caption), aligned(rows), "\n".join(notes), self._group_table()]
+        return "\n\n".join(filter(None, parts))
+
+    def _group_table(self) -> str:
+        if self.groups is None:
+            return ""
+        rows: list[list[object]] = [[self.by, "speakers", "mean error [95%]", "bias [95%]", "Pearson [95%]"]]
+        for row in self.groups.to_dict("records"):
+            cells = ((row[name], row[f"{name}_low"], row[f"{name}_high"]) for name in SHOWN)
+            figures = (f"{x:.2f}" + f" [{low:.2f}, {high:.2f}]" * pd.notna(low) for x, low, high in cells)
+            rows.append([row["group"], row["speakers"], *figures])
+        return aligned(rows)
+
+    def write(self, folder: Path) -> None:
+        result, levels = self.evaluation, self.evaluation.dataset.levels
+        figures: dict[str, Any] = {
+            "val": result.val,
+            "test": result.test,
+            "intervals": result.intervals,
+            "raters": result.raters,
+        }
+        for name, part in self._domains().items():
+            figures[name.replace("-", "_")] = {
+                "recordings": len(part.predictions),
+                **part.test,
+                "intervals": part.intervals,
+            }
+        if levels:
+            figures |= {"levels": levels.names(), "confusion": result.confusion().tolist()}
+            figures |= {"majority": result.majority().test, "raters_apart": self._apart(levels)}
+            write_csv(folder / "rerate.csv", self._rerate(levels))
+            confusion_plot(result, levels.names(), self.caption).savefig(folder / "confusion.png")
+        else:
+            scatter_plot(result, self.caption).savefig(folder / "scatter.png")
+        write_json(folder / "metrics.json", figures)
+        write_csv(folder / "predictions.csv", result.predictions)
+        files = dict(self.report)
+        if self.groups is not None:
+            title = f"{result.dataset.ratings.target} by {self.by}, unseen speakers"
+            files |= {"groups.csv": self.groups, "groups.png": groups_plot(self.groups, title, self.caption)}
+        for name, content in files.items():
+            if isinstance(content, pd.DataFrame):
+                write_csv(folder / name, content)
+            else:
+                content.savefig(folder / name)
+
+    def _domains(self) -> dict[str, Evaluation]:
+        return {name: part for name, known in DOMAINS.items() if (part := self.evaluation.domain(known))}
+
+    def _apart(self, levels: Levels) -> dict[str, float]:
+        """Of the recordings with several raters, the share at each distance."""
+        ratings = self.evaluation.dataset.ratings.values
+        distances, counts = np.unique(
+            levels.spread(ratings[np.isfinite(ratings).sum(axis=1) > 1]).round(1), return_counts=True
+        )
+        return {
+            f"{distance:g}": float(count / counts.sum())
+            for distance, count in zip(distances, counts, strict=True)
+        }
+
+    def _rerate(self, levels: Levels) -> pd.DataFrame:
+        dataset = self.evaluation.dataset
+        table = pd.DataFrame(
+            {
+                "id": dataset.ids,
+                "speaker": dataset.speakers,
+                "levels_apart": levels.spread(dataset.ratings.values),
+            }
+        )
+        table[list(dataset.ratings.columns)] = dataset.ratings.values
+        return table[table["levels_apart"] > 1 + 1e-9].sort_values(
+            "levels_apart", ascending=False, kind="stable"
+        )
+
+
+@dataclass(frozen=True)
+class Run:
+    path: Path
+    outcomes: dict[str, Outcome]  # by target
+    scorer: Scorer
+
+    @property
+    def evaluation(self) -> Evaluation:
+        """Of the first target."""
+        return next(iter(self.outcomes.values())).evaluation
+
+    def __str__(self) -> str:
+        return "\n\n".join([*map(str, self.outcomes.values()), f"Wrote {self.path}"])
+
+    def write(self, folder: Path) -> None:
+        """The first target's files stand beside the scorer, and each other's in a folder of its name."""
+        names = file_names(list(self.outcomes))
+        for number, (target, outcome) in enumerate(self.outcomes.items()):
+            (own := folder / names[target] if number else folder).mkdir(parents=True, exist_ok=True)
+            outcome.write(own)
+        self.scorer.save(folder)

@@ -1,0 +1,154 @@
+"""`orfkit sweep --head xvector`: Table 2 of Sammit et al."""
+
+import json
+import logging
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from orfkit.cache import OrfkitError
+from orfkit.cache.files import publish, temporary_file
+from orfkit.heads.data.rated_dataset import RatedDataset
+from orfkit.heads.evaluation.cross_validation import DOMAIN_SHARE, cross_validate
+from orfkit.heads.evaluation.plots import xvector_sweep_plot
+from orfkit.heads.evaluation.rater_agreement import agreement
+from orfkit.heads.head import Options
+from orfkit.heads.models.xvector_pooling import POOLINGS
+from orfkit.pipeline.experiments.experiment import Experiment, augmentation, figures, head_on
+from orfkit.pipeline.experiments.run_results import DOMAINS, LEVEL_METRICS, NO_DOMAIN
+from orfkit.pipeline.output.formatting import aligned, counted
+from orfkit.pipeline.output.progress import progress
+from orfkit.pipeline.output.results import Results, write_csv, write_json
+from orfkit.pipeline.paths import PathLike
+
+AT_CHANCE = (
+    "Nothing is recommended: the best row cannot be told from chance. Check the ratings, or add speakers."
+)
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class XVectorSweep:
+    path: Path
+    table: pd.DataFrame  # as in sweep.csv: a row for each pooling, loss and domain
+    raters: dict[str, float]
+    caption: list[str]
+
+    def __str__(self) -> str:
+        domains = self.table.groupby("domain", sort=False)
+        rows: list[Sequence[object]] = [
+            ["pooling", "loss", *(c for d, _ in domains for c in (f"{d} accuracy", "linear κ [95%]"))]
+        ]
+        for (pooling, loss), own in self.table.groupby(["pooling", "loss"], sort=False):
+            rows.append([pooling, loss, *(cell for row in own.to_dict("records") for cell in _cells(row))])
+        rows.append(
+            [
+                "majority level",
+                "",
+                *(c for _, own in domains for c in (own["majority_accuracy"].iloc[0], None)),
+            ]
+        )
+        if self.raters:
+            rows.append(["rater against rater", "", self.raters["accuracy"], self.raters["linear_kappa"]])
+        advice = AT_CHANCE
+        if self.table["recommended"].any():
+            best = self.table[self.table["recommended"]].iloc[0]
+            advice = f"Recommended, by validation linear κ: {best['pooling']} with {best['loss']}."
+        return "\n".join([*self.caption, "", aligned(rows), "", advice, f"Wrote {self.path}"])
+
+
+def _cells(row: dict[Any, Any]) -> tuple[float, str]:
+    kappa, low, high = (row[f"test_linear_kappa{end}"] for end in ("", "_low", "_high"))
+    return row["test_accuracy"], f"{kappa:.3f} [{low:.3f}, {high:.3f}]"
+
+
+def sweep_xvectors(
+    experiment: Experiment,
+    common: Options,
+    pooling: str | None,
+    loss: str | None,
+    device: str,
+    jobs: int | None,
+    out: PathLike | None,
+) -> XVectorSweep:
+    """Every pooling by both losses, unless one is named. Finished rows outlive an interruption."""
+    datasets, notes = _conditions(experiment.dataset)
+    designs = [
+        replace(common, pooling=p, loss=name)
+        for p in ([pooling] if pooling else POOLINGS)
+        for name in ([loss] if loss else ("cce", "qwk"))
+    ]
+    results = Results(
+        "sweep",
+        out,
+        f"{experiment.target}-xvector",
+        experiment.settings() | {"rows": [asdict(o) for o in designs]},
+    )
+    work = [(options, domain) for options in designs for domain in datasets]
+    rows: list[dict[str, Any]] = (
+        json.loads(results.unfinished.read_bytes()) if results.unfinished.exists() else []
+    )
+    if rows:
+        log.info("Keeping %s from an interrupted sweep.", counted(len(rows), "row"))
+    first = head_on(device, designs[0])
+    x, left = first.inputs(experiment.cache), work[len(rows) :]
+    with progress(f"Training {counted(len(left), 'row')}", len(left)) as bar:
+        for options, domain in left:
+            whole = cross_validate(head_on(device, options), x, datasets[domain], jobs).evaluation
+            result = (whole.domain(DOMAINS[domain]) if domain in DOMAINS else None) or whole
+            row: dict[str, Any] = {
+                "pooling": options.pooling,
+                "loss": options.loss,
+                "domain": domain,
+                "input": options.input,
+            }
+            row |= {"augmented_copies": x.versions - 1, "recordings": len(result.predictions)}
+            rows.append(
+                row
+                | figures(result, LEVEL_METRICS)
+                | {"majority_accuracy": result.majority().test["accuracy"]}
+            )
+            results.unfinished.parent.mkdir(parents=True, exist_ok=True)
+            with temporary_file(results.unfinished.parent) as path:
+                path.write_text(json.dumps(rows), encoding="utf-8")
+                publish(path, results.unfinished)
+            bar.update()
+
+    table = pd.DataFrame(rows)
+    validation = table.groupby(["pooling", "loss"])["val_linear_kappa"].transform("mean")
+    best = validation == validation.max()
+    table["recommended"] = best & (table["test_linear_kappa_low"][best] > 0).any()
+    source = first.describe().partition(" on ")[2]
+    augmented = "not augmented" if first.reads_layers else augmentation(experiment.cache)
+    caption = [*experiment.caption(f"X-vector variants on {source}; {augmented}"), *notes]
+    raters = agreement(experiment.dataset.ratings.values, experiment.dataset.levels)
+    with results.writing() as folder:
+        write_csv(folder / "sweep.csv", table)
+        write_json(folder / "raters.json", raters)
+        xvector_sweep_plot(table, f"{experiment.target} by pooling and loss", caption).savefig(
+            folder / "sweep.png"
+        )
+    results.unfinished.unlink()
+    return XVectorSweep(results.path, table, raters, caption)
+
+
+def _conditions(dataset: RatedDataset) -> tuple[dict[str, RatedDataset], list[str]]:
+    """The dataset of each domain that the corpus supports, and why any other is missing."""
+    if dataset.hold_out_passages:
+        return {"cross-domain": dataset}, []
+    if "" in dataset.passages:
+        return {"unseen speakers": dataset}, [
+            "No in-domain or cross-domain result: some rows have neither `passage` nor `text`."
+        ]
+    known = [each for split in dataset.splits() for each in dataset.known_passage(split)]
+    datasets = {"in-domain": dataset} if sum(known) >= DOMAIN_SHARE * len(known) else {}
+    notes = [] if datasets else [NO_DOMAIN["in-domain"]]
+    try:
+        (unseen := replace(dataset, hold_out_passages=True)).splits()
+    except OrfkitError:
+        return datasets, [*notes, "No cross-domain result: there are too few passages to hold some out."]
+    return datasets | {"cross-domain": unseen}, notes

@@ -1,0 +1,148 @@
+"""Running tasks on a Dask cluster that shares a file system. Only paths and texts cross the network."""
+
+import logging
+import threading
+from collections.abc import Callable, Generator, Mapping, Sequence
+from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from orfkit.cache import OrfkitError
+from orfkit.cache.buffer import ShardBuffer
+from orfkit.cache.writer import CacheWriter
+from orfkit.pipeline.extraction.plan import Task
+from orfkit.pipeline.extraction.runner.job import (
+    BATCH_SECONDS,
+    Failed,
+    Job,
+    batches,
+    chosen_float32_parts,
+    store,
+)
+from orfkit.pipeline.extraction.runner.worker import CRASHED
+from orfkit.pipeline.reading.version import reading_version
+
+if TYPE_CHECKING:
+    from orfkit.pipeline.encoders.encoder import Encoder
+
+SHARE_SECONDS = 300  # of audio: the most that the loss of a worker's thread can cost
+SHARES_EACH = 4  # at least, so that all finish together
+CONNECT_SECONDS = 10
+
+log = logging.getLogger(__name__)
+
+_loaded: dict[str, list["Encoder"]] = {}
+_loading, _native = threading.Lock(), threading.Lock()
+
+
+def run_on_cluster(
+    tasks: Sequence[Task], job: Job, writer: CacheWriter, address: str
+) -> Generator[tuple[Task, Failed | None], None, None]:
+    """Each task once a worker has stored it, or has failed. Dask gives a lost worker's share to another."""
+    try:
+        from distributed import Client, KilledWorker, as_completed
+        from distributed.client import FutureCancelledError
+    except ImportError:
+        raise OrfkitError("--scheduler needs Dask. Install it with: pip install 'orfkit[cluster]'") from None
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise OrfkitError(
+            f"--scheduler {address}: no Dask scheduler answers ({error}). Give what `dask scheduler` prints."
+        ) from error
+    with client:
+        if not (threads := sum(client.nthreads().values())):
+            log.info("Waiting for a worker to join %s.", address)
+        if job.checkpoints and job.settings.precision == "fast" and job.float32_parts is None:
+            # One worker chooses for all, since this process may have neither a GPU nor bfloat16.
+            parts = client.submit(_choose_float32_parts, job, _versions(), pure=False).result()
+            if parts is not None:
+                writer.keep_in_float32(parts)
+                job = replace(job, float32_parts=parts)
+        shares, arriving = {}, as_completed(loop=client.loop)
+
+        def submit(share: list[Task]) -> None:
+            future = client.submit(_work, tuple(share), job, writer.recipe, _versions(), pure=False)
+            shares[future.key] = share
+            arriving.add(future)
+
+        seconds = sum(task.seconds for task in tasks) / (SHARES_EACH * max(1, threads))
+        for share in batches(tasks, min(SHARE_SECONDS, seconds)):
+            submit(share)
+        for future in arriving:
+            share = shares.pop(future.key)
+            try:
+                paths, failures = future.result()
+            except FutureCancelledError as error:
+                raise OrfkitError(
+                    f"--scheduler {address}: the scheduler has gone. Start it and rerun: finished work is kept."
+                ) from error
+            except KilledWorker:  # time after time, so one of its files is to blame
+                if len(share) > 1:
+                    for task in share:
+                        submit([task])
+                    continue
+                paths, failures = [], [CRASHED]
+            for path in paths:
+                writer.enter(path)
+            writer.flush_if_due()
+            yield from zip(share, failures, strict=True)
+    writer.reconcile()  # with what lost workers left behind
+
+
+def _versions() -> str:
+    return f"orfkit {version('orfkit')} with measures {reading_version()}"
+
+
+def _check_worker(job: Job, versions: str) -> None:
+    if versions != _versions():
+        raise OrfkitError(f"A worker has {_versions()}, and this is {versions}. Install the same everywhere.")
+    for path in (job.folder, *(checkpoint.folder for checkpoint in job.checkpoints)):
+        if not path.is_dir():
+            raise OrfkitError(
+                f"{path}: a worker cannot see it. Put it on a file system that all workers share."
+            )
+
+
+def _choose_float32_parts(job: Job, versions: str) -> list[list[int]] | None:
+    _check_worker(job, versions)
+    return chosen_float32_parts(_encoders(job))
+
+
+def _work(
+    share: Sequence[Task], job: Job, recipe: Mapping[str, Any], versions: str
+) -> tuple[list[Path], list[Failed | None]]:
+    """On a worker: the shards that it wrote, and what became of each task."""
+    _check_worker(job, versions)
+    paths: list[Path] = []
+    buffer, failures = ShardBuffer(job.folder, recipe, paths.append), {}
+    for batch in batches(share, BATCH_SECONDS):
+        for task, output in zip(batch, job.step(batch, job, _call, lambda: _encoders(job)), strict=True):
+            failures[task.file.key] = store(buffer, task, output)
+    buffer.flush()
+    return paths, [failures[task.file.key] for task in share]
+
+
+def _call(function: Callable[..., Any], *arguments: object) -> Any:
+    with _native:  # neither openSMILE nor Praat is safe under threads
+        return function(*arguments)
+
+
+def _encoders(job: Job) -> list["Encoder"]:
+    import torch
+
+    torch.set_num_threads(1)  # Dask's threads share out the cores
+    key = repr([[c.model.fingerprint for c in job.checkpoints], job.settings.precision, job.device])
+    with _loading:
+        if key not in _loaded or not _keep_same_parts(_loaded[key], job):
+            _loaded.clear()
+            _loaded[key] = job.load_encoders()
+            logging.getLogger("distributed.worker").info("orfkit loaded %s", job.checkpoints[0].model.name)
+        return _loaded[key]
+
+
+def _keep_same_parts(encoders: Sequence["Encoder"], job: Job) -> bool:
+    """Whether encoders that were loaded for an earlier job keep in float32 what this one asks for."""
+    parts = chosen_float32_parts(encoders)
+    return parts is None or job.float32_parts is None or parts == job.float32_parts

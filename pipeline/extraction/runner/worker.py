@@ -1,0 +1,74 @@
+"""A worker process. Python code there does not hold up the encoder's threads, and a native crash costs one file."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from multiprocessing import resource_tracker
+from typing import TypeVar
+
+from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
+
+from orfkit.pipeline.extraction.runner.job import Failed
+
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+CRASHED = Failed("it crashed the audio libraries more than once; export it again as WAV", lasting=False)
+
+T = TypeVar("T")
+
+
+class Worker:
+    """One process, started on first use and again after a crash."""
+
+    def __init__(self) -> None:
+        self._pool: ProcessPoolExecutor | None = None
+
+    def call(self, function: Callable[..., T], *arguments: object) -> T | Failed:
+        for _ in range(2):  # the first crash may have had another cause than this file
+            self._pool = self._pool or ProcessPoolExecutor(
+                1, initializer=_serve, initargs=(os.getpid(),), env=ONE_THREAD
+            )
+            try:
+                with _ctrl_c_blocked():
+                    future = self._pool.submit(function, *arguments)
+                result: T = future.result()
+            except BrokenProcessPool:
+                self.close()
+            else:
+                return result
+        return CRASHED
+
+    def close(self) -> None:
+        if self._pool:
+            self._pool.shutdown(wait=False)
+            self._pool = None
+
+
+@contextmanager
+def _ctrl_c_blocked() -> Iterator[None]:
+    """A process that is started in here inherits the block, so Ctrl-C cannot reach it while it starts up."""
+    if os.name != "posix":
+        yield
+        return
+    resource_tracker.ensure_running()  # It lifts the block when it starts, so it must start first.
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def _serve(parent: int) -> None:
+    """Leave Ctrl-C to the parent, and do not outlive it."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if os.name == "posix":
+        threading.Thread(target=watch, daemon=True).start()

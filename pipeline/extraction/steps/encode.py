@@ -1,0 +1,107 @@
+"""The one pass over the audio: acoustics, the encoder's layers, and the readings that need its frames."""
+
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from orfkit.cache import Contour, OrfkitError, Settings
+from orfkit.cache.records import SAMPLE_RATE, Features, Frames
+from orfkit.pipeline.extraction.plan import EncodeTask
+from orfkit.pipeline.extraction.runner.job import Call, Failed, Job, Output
+from orfkit.pipeline.extraction.steps.load_audio import LoadedAudio, read_audio
+from orfkit.pipeline.extraction.steps.readings import read_all, with_vectors
+
+if TYPE_CHECKING:
+    from orfkit.pipeline.encoders.encoder import Encoder
+
+_gpu_in_use = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A recording's samples and acoustic features, which need no model."""
+
+    audio: LoadedAudio
+    contours: dict[str, Contour]
+    functionals: dict[str, float]
+
+
+def encode(
+    batch: Sequence[EncodeTask], job: Job, call: Call, encoders: Callable[[], Sequence["Encoder"]]
+) -> list[Output | Failed]:
+    """Return each task's output. The encoders are asked for as late as can be, since they may still be loading."""
+    prepared = [call(_prepare, task, job.settings) for task in batch]
+    usable = [(task, own) for task, own in zip(batch, prepared, strict=True) if isinstance(own, Prepared)]
+    encoded = iter(_run_encoders(usable, encoders(), job.folder) if usable else ())
+    return [
+        own if isinstance(own, Failed) else _with_readings(task, *next(encoded), call)
+        for task, own in zip(batch, prepared, strict=True)
+    ]
+
+
+def _prepare(task: EncodeTask, settings: Settings) -> Prepared | Failed:
+    from orfkit.pipeline.audio.egemaps import egemaps
+    from orfkit.pipeline.audio.prosody import prosody  # Praat stays out of the main process.
+
+    audio = read_audio(task.file, settings)
+    if isinstance(audio, Failed):
+        return audio
+    contours, functionals = prosody(audio.samples, audio.start), dict[str, float]()
+    if task.features and settings.egemaps:
+        contours["egemaps"], functionals = egemaps(audio.samples, audio.start)
+    return Prepared(audio, contours, functionals)
+
+
+def _run_encoders(
+    batch: Sequence[tuple[EncodeTask, Prepared]], encoders: Sequence["Encoder"], scratch: Path
+) -> list[tuple[Features, Mapping[int, Frames]]]:
+    from torch import OutOfMemoryError
+
+    encoder, aligner = encoders[0], encoders[-1]
+    waveforms = [prepared.audio.samples for _, prepared in batch]
+    every_layer = range(encoder.checkpoint.model.layers + 1)
+    layers = {layer for task, _ in batch for layer in (every_layer if task.word_vectors else task.frames)}
+    try:
+        with _gpu_in_use if encoder.device.type == "cuda" else nullcontext():
+            encodings = encoder(waveforms, layers, scratch)
+            recognitions = encodings if aligner is encoder else aligner(waveforms, ())
+    except OutOfMemoryError as error:
+        raise OrfkitError(
+            f"{batch[0][0].file.path}: even alone, it does not fit in the GPU's memory. Free some, or go on with "
+            "--device cpu."
+        ) from error
+
+    results = []
+    for (_, prepared), encoding, recognition in zip(batch, encodings, recognitions, strict=True):
+        audio, contours = prepared.audio, dict(prepared.contours)
+        if recognition.log_probs is not None:
+            grid = aligner.checkpoint.shape.frame_grid(audio.start)
+            contours["log_probs"] = Contour(recognition.log_probs, aligner.checkpoint.vocabulary, *grid)
+        frame_start, frame_shift = encoder.checkpoint.shape.frame_grid(audio.start)
+        features = Features(
+            duration=audio.duration,
+            start=audio.start,
+            end=audio.start + len(audio.samples) / SAMPLE_RATE,
+            frame_start=frame_start,
+            frame_shift=frame_shift,
+            mean=encoding.mean,
+            sd=encoding.sd,
+            functionals=prepared.functionals,
+            contours=contours,
+        )
+        results.append((features, encoding.frames))
+    return results
+
+
+def _with_readings(
+    task: EncodeTask, features: Features, frames: Mapping[int, Frames], call: Call
+) -> Output | Failed:
+    readings = call(read_all, features.contours, task.file.start + features.duration, task.annotations)
+    if isinstance(readings, Failed):
+        return readings
+    if task.word_vectors:
+        readings = with_vectors(readings, frames.values(), features.frame_start, features.frame_shift)
+    return Output(features if task.features else None, frames, task.frames, readings)

@@ -1,0 +1,36 @@
+"""Decoding and trimming a recording, for the steps that need its audio."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from orfkit.cache import Settings
+from orfkit.cache.listing import AudioFile
+from orfkit.cache.records import SAMPLE_RATE, Floats
+from orfkit.pipeline.audio import decode
+from orfkit.pipeline.audio.trim import trim_points
+from orfkit.pipeline.extraction.audio_identity import stamp
+from orfkit.pipeline.extraction.runner.job import Failed
+
+
+@dataclass(frozen=True)
+class LoadedAudio:
+    samples: Floats  # After trimming.
+    duration: float  # In seconds, before trimming.
+    start: float  # Where the samples begin, in seconds of the file.
+
+
+def read_audio(file: AudioFile, settings: Settings) -> LoadedAudio | Failed:
+    """Return a recording's samples, or the reason why it cannot be used."""
+    path = Path(file.path)
+    try:
+        try:
+            samples = decode.load(path, file.start, file.end)
+        finally:
+            if stamp(path) != file.stamp:  # these may not be the bytes that gave the key
+                raise OSError(None, "it changed while it was being read")
+    except decode.UnusableAudio as error:
+        return Failed(str(error), lasting=True)
+    except OSError as error:
+        return Failed(f"cannot be read at {path} ({error.strerror}); run the command again", lasting=False)
+    first, last = trim_points(samples) if settings.trim else (0, len(samples))
+    return LoadedAudio(samples[first:last], len(samples) / SAMPLE_RATE, file.start + first / SAMPLE_RATE)

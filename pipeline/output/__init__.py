@@ -1,0 +1,1 @@
+"""What commands print and write: progress bars, tables and folders of results."""

@@ -1,0 +1,133 @@
+"""Writing a folder of results, whole or not at all."""
+
+import json
+import re
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from orfkit.cache import OrfkitError
+from orfkit.cache.files import checksum, digest, temporary_name
+from orfkit.pipeline.paths import RESULTS_LIST, PathLike, is_hidden
+
+SETTINGS = "settings.json"
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+SIGNED_NUMBER = re.compile(r"[+-](\d+([.,]\d+)*\.?|[.,]\d+)([eE][+-]?\d+)?%?")
+
+
+class Results:
+    """Where one command's results go. Made before the work, so that a bad --out fails at once."""
+
+    def __init__(self, command: str, out: PathLike | None, name: str, settings: Mapping[str, Any]) -> None:
+        self.settings = {"command": command, "orfkit": version("orfkit"), **settings}
+        # The tag keeps a different experiment from replacing this one.
+        tag = digest(self.settings)[:6]
+        safe = "".join(letter if letter.isalnum() else "-" for letter in name)
+        self.path = Path("work", command, f"{safe}-{tag}") if out is None else Path(out).expanduser()
+        self.unfinished = (
+            self.path.absolute().parent / f".{safe}-{tag}.unfinished.json"
+        )  # for work worth keeping
+        self._earlier_files()
+
+    @contextmanager
+    def writing(self, cache: Path | None = None) -> Iterator[Path]:
+        """A folder to fill. It replaces an earlier result, but keeps what the user has added to that.
+
+        Give the `cache` if the results name its recordings.
+        """
+        final = self.path.resolve()
+        if cache:
+            with (
+                suppress(OSError),
+                (cache / RESULTS_LIST).open("a", encoding="utf-8") as file,
+            ):  # may be read-only
+                file.write(f"{final}\n")
+        final.parent.mkdir(parents=True, exist_ok=True)
+        draft, old = temporary_name(final.parent), temporary_name(final.parent)
+        draft.mkdir()
+        try:
+            yield draft
+            files = {name: checksum(draft / name) for name in _files_in(draft)}
+            write_json(draft / SETTINGS, self.settings | {"files": files})
+            ours = {*self._earlier_files(), SETTINGS}
+            added = [name for name in _files_in(final) if name not in ours]
+            if clash := [name for name in added if name in files]:
+                raise OrfkitError(
+                    f"{self.path / clash[0]}: would be replaced. Move it, or give another --out."
+                )
+            if final.exists():
+                final.rename(old)
+            draft.rename(final)
+        except OSError as error:
+            if not error.filename or Path(error.filename).is_relative_to(draft):
+                error.filename = str(self.path)  # A failed write names nothing, or a draft that is gone.
+            raise
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+        for name in added:
+            (final / name).parent.mkdir(parents=True, exist_ok=True)
+            (old / name).rename(final / name)
+        shutil.rmtree(old, ignore_errors=True)
+
+    def _earlier_files(self) -> list[str]:
+        if Path.cwd().is_relative_to(self.path.resolve()):
+            raise OrfkitError(f"{self.path}: you are working in this folder. Give --out a folder inside it.")
+        if not self.path.exists() or all(is_hidden(path.name) for path in self.path.iterdir()):
+            return []
+        try:
+            earlier = json.loads((self.path / SETTINGS).read_bytes())
+            files = dict(earlier["files"]) if earlier["command"] == self.settings["command"] else {}
+        except (OSError, ValueError, KeyError, TypeError):
+            files = {}
+        if not files:
+            raise OrfkitError(
+                f"{self.path}: holds files that `orfkit {self.settings['command']}` did not write. Give --out a "
+                "new or empty folder."
+            )
+        for name, written in files.items():
+            if (path := self.path / name).is_file() and checksum(path) != written:
+                raise OrfkitError(
+                    f"{path}: you have edited it, so it is not replaced. Move it, or give another --out."
+                )
+        return list(files)
+
+
+def _files_in(folder: Path) -> list[str]:
+    paths = (path for path in folder.rglob("*") if path.is_symlink() or not path.is_dir())
+    return sorted(path.relative_to(folder).as_posix() for path in paths)
+
+
+def file_names(ids: list[str]) -> dict[str, str]:
+    """An id may be any text, but its file must stay inside the folder and apart from the others."""
+    names, taken = {}, set()
+    for id in ids:
+        parts = [
+            "".join("_" if c in '<>:"\\|?*' or c < " " else c for c in part)[:60] for part in id.split("/")
+        ]
+        name = "/".join(part for part in parts if part.strip(". "))
+        names[id] = f"{name}-{digest(id)[:6]}" if name.casefold() in taken or not name else name
+        taken.add(names[id].casefold())
+    return names
+
+
+def write_json(path: Path, content: Mapping[str, Any]) -> None:
+    path.write_text(json.dumps(content, indent=2, allow_nan=False) + "\n", encoding="utf-8")
+
+
+def write_csv(path: Path, table: pd.DataFrame) -> None:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe. A number never does."""
+
+    def inert(cell: Any) -> Any:
+        if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) and not SIGNED_NUMBER.fullmatch(cell):
+            return f"'{cell}"
+        return cell
+
+    safe = table.copy()
+    for column in table.select_dtypes(exclude=["number", "bool"]):
+        safe[column] = table[column].map(inert)
+    safe.rename(columns=inert).to_csv(path, index=False, float_format="%.6g", lineterminator="\n")

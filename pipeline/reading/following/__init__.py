@@ -1,0 +1,1 @@
+"""Following the reader: matching what the recogniser heard to the words of the passage."""

@@ -1,0 +1,5 @@
+"""The word judge, which decides whether an attempt at a word was right."""
+
+from pathlib import Path
+
+JUDGE_WEIGHTS = Path(__file__).with_name("judge.safetensors")  # `rebuild/judge.py` makes these.

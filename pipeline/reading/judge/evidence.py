@@ -1,0 +1,166 @@
+"""What the word judge is told about each attempt.
+
+Nothing here is an embedding or a vocabulary position: it is all spellings, durations and capped
+log-probabilities, most of them also set against the reader's other words, so that any English CTC
+checkpoint gives it.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from rapidfuzz.distance import LCSseq, Levenshtein
+
+from orfkit.cache.records import Floats, Ints
+from orfkit.pipeline.reading.following.letters import FLOOR, SPACE, Letters, columns
+from orfkit.pipeline.reading.following.spoken import EXTRA, Spoken, likeness
+from orfkit.pipeline.reading.following.viterbi import BLANK, FIRST_TOKEN
+from orfkit.pipeline.reading.text import lexicon
+
+BROAD = ("aeiouyw", "bpdtckqg", "fvszxhjc", "mnlr")  # vowels, stops, fricatives, sonorants
+PHONE_KINDS = {
+    **dict.fromkeys(["IY", "IH", "EY", "EH", "AE", "Y"], "i"),
+    **dict.fromkeys(["AA", "AH", "AY", "AW", "ER"], "a"),
+    **dict.fromkeys(["AO", "OW", "OY", "UH", "UW", "W"], "o"),
+    **{
+        phone: kind[0]
+        for kind in (["P", "B"], ["T", "D", "DH"], ["K", "G"], ["F", "V"], ["L", "R"])
+        for phone in kind
+    },
+    **{
+        phone: kind[0]
+        for kind in (["S", "Z", "TH"], ["CH", "SH", "ZH", "JH"], ["M", "N", "NG"])
+        for phone in kind
+    },
+}
+CONTEXT = 1  # frames on each side that a word's letters may also use
+MAX_FRAMES, GROUP = 150, 128
+NEAR, WIDE = 3, 20  # words on each side
+
+
+def evidence(letters: Letters, spoken: Sequence[Spoken]) -> dict[str, Floats]:
+    """Name → a value for each of `spoken` that is an attempt at a word."""
+    places = [i for i, item in enumerate(spoken) if item.index != EXTRA]
+    attempts = [spoken[i] for i in places]
+    rows = [_of_spelling(spoken[i]) | _of_surroundings(spoken, i) for i in places]
+    values: dict[str, Floats] = {name: np.array([row[name] for row in rows], float) for name in rows[0]}
+    values |= _of_frames(letters, attempts)
+    for name in ("fit", "lenient_fit", "likeness", "same", "entropy", "pace"):
+        own = values[name]
+        values[f"{name}_near"], values[f"{name}_wide"] = _others(own, NEAR), _others(own, WIDE)
+    for name in ("fit", "likeness"):
+        padded = np.pad(values[name], 1, mode="reflect" if len(attempts) > 1 else "edge")
+        values[f"{name}_before"], values[f"{name}_after"] = padded[:-2], padded[2:]
+    values["context"] = np.full(len(attempts), np.log(min(len(attempts), WIDE)))
+    return values
+
+
+def _of_spelling(item: Spoken) -> dict[str, float]:
+    said, form = item.said.replace(" ", ""), item.form.replace(" ", "").replace("'", "")
+    heard = lexicon.pronunciations(item.said)[0]
+    expected = max(
+        lexicon.pronunciations(item.form), key=lambda p: Levenshtein.normalized_similarity(heard, p)
+    )
+    heard_kinds, kinds = ([PHONE_KINDS.get(phone, phone) for phone in phones] for phones in (heard, expected))
+    shared = LCSseq.similarity(heard_kinds, kinds)
+    return {
+        "letters": np.log(len(form)),
+        "phones": np.log(max(1, len(expected))),
+        "heard_letters": np.log1p(len(said)),
+        "heard_words": min(3, len(item.said.split())),
+        "same": lexicon.sounds_the_same(item.said, item.form),
+        "heard_a_word": lexicon.is_word(item.said),
+        "known_word": lexicon.is_word(item.form),
+        "function_word": item.form in lexicon.FUNCTION_WORDS,
+        "heard_function_word": item.said in lexicon.FUNCTION_WORDS,
+        "likeness": likeness(said, form),
+        "phone_likeness": Levenshtein.normalized_similarity(heard, expected),
+        "kind_likeness": Levenshtein.normalized_similarity(heard_kinds, kinds),
+        "kinds_found": shared / max(1, len(kinds)),
+        "kinds_wanted": shared / max(1, len(heard_kinds)),
+        "syllables_over": np.clip(
+            lexicon.syllable_count(item.said) - lexicon.syllable_count(item.form), -2, 2
+        ),
+        "same_first": said[:1] == form[:1],
+        "same_first_kind": heard_kinds[:1] == kinds[:1],
+        "same_last_kind": heard_kinds[-1:] == kinds[-1:],
+        "pace": np.log((item.end - item.start + 0.04) / max(1, len(expected))),
+    }
+
+
+def _of_surroundings(spoken: Sequence[Spoken], place: int) -> dict[str, float]:
+    item, values = spoken[place], {}
+    for side, step in (("before", -1), ("after", 1)):
+        other = spoken[place + step] if 0 <= place + step < len(spoken) else None
+        gap = max(other.start - item.end, item.start - other.end) if other else 1.0
+        values[f"gap_{side}"] = np.log(0.02 + np.clip(gap, 0, 1))
+        values[f"extra_{side}"] = (
+            np.log1p(len(other.said)) if other and other.index == EXTRA and gap < 0.3 else 0
+        )
+        values[f"jump_{side}"] = bool(other and other.index not in (EXTRA, item.index + step))
+    return values
+
+
+def _of_frames(letters: Letters, attempts: Sequence[Spoken]) -> dict[str, Floats]:
+    kinds = {
+        "fit": letters.shortfall,
+        "lenient_fit": letters.lenient(1),
+        "broad_fit": letters.lenient(0, BROAD),
+    }
+    scores = np.stack([*kinds.values(), np.maximum(letters.shortfall, -4)])
+    scores[..., BLANK] = scores[..., [SPACE, BLANK]].max(axis=-1)
+    frames = [
+        np.arange(max(0, a.first - CONTEXT), min(len(letters.best), a.last + 1 + CONTEXT)) for a in attempts
+    ]
+    frames = [span[:MAX_FRAMES] for span in frames]
+    words = [np.array(columns(attempt.form)) for attempt in attempts]
+    groups = [slice(first, first + GROUP) for first in range(0, len(attempts), GROUP)]
+    totals = np.concatenate([_forced(scores, frames[group], words[group]) for group in groups], axis=1)
+    sizes = np.array([len(word) for word in words])
+    values = {
+        name: np.log1p(-total / sizes) for name, total in zip([*kinds, "capped_fit"], totals, strict=True)
+    }
+    values["whole_fit"] = np.log1p(-totals[0])
+
+    entropy = -(np.exp(letters.log_probs) * letters.log_probs).sum(axis=1)
+    voiced = [span[letters.best[span] >= FIRST_TOKEN] for span in frames]
+    values["entropy"] = np.array(
+        [entropy[span].sum() / (1 + len(v)) for span, v in zip(frames, voiced, strict=True)]
+    )
+    peaks = [letters.shortfall[span][:, word].max(axis=0) for span, word in zip(frames, words, strict=True)]
+    for name, pick in (("first_letter", 0), ("last_letter", -1)):
+        values[name] = np.log1p([-peak[pick] for peak in peaks])
+    values["worst_letter"] = np.log1p([-peak.min() for peak in peaks])
+    values["letters_present"] = np.array([(peak > -5).mean() for peak in peaks])
+    return values
+
+
+def _forced(scores: Floats, frames: Sequence[Ints], words: Sequence[Ints]) -> Floats:
+    """(kinds, words): the best CTC path that spells each word in its frames, under each kind of score."""
+    states = np.full((len(words), 2 * max(map(len, words)) + 1), BLANK)
+    steps = np.full((max(map(len, frames)), len(words)), -1)
+    for i, (word, span) in enumerate(zip(words, frames, strict=True)):
+        states[i, 1 : 2 * len(word) : 2], steps[: len(span), i] = word, span
+    hop = np.where(states[:, 2:] != BLANK, 0, -np.inf)  # a doubled letter is one sound, so it needs no blank
+    best = np.full((len(scores), *states.shape), -np.inf)
+    best[..., 0] = 0
+    for step in steps:
+        live = np.flatnonzero(step >= 0)
+        before = best[:, live]
+        after = before.copy()
+        np.maximum(before[..., 1:], before[..., :-1], out=after[..., 1:])
+        np.maximum(after[..., 2:], before[..., :-2] + hop[live], out=after[..., 2:])
+        best[:, live] = after + scores[:, step[live, None], states[live]]
+    rows, ends = np.arange(len(words)), np.array([2 * len(word) for word in words])
+    return np.asarray(np.maximum(np.maximum(best[:, rows, ends], best[:, rows, ends - 1]), FLOOR * ends))
+
+
+def _others(values: Floats, reach: int) -> Floats:
+    """The mean over the words within `reach`, but for the word itself unless it is alone."""
+    if len(values) == 1:
+        return values
+    total, count = (
+        sliding_window_view(np.pad(v, reach), 2 * reach + 1).sum(1) - v
+        for v in (values, np.ones(len(values)))
+    )
+    return np.asarray(total / count)
