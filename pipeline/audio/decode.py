@@ -1,4 +1,4 @@
-"""From a file to mono samples at 16 kHz, or to the reason why it cannot be used."""
+"""Decoding a file to mono samples at 16 kHz, or explaining why it cannot be used."""
 
 import itertools
 from collections.abc import Iterator
@@ -14,18 +14,21 @@ from orfkit.cache.records import SAMPLE_RATE, Floats
 
 MIN_SECONDS = 0.25
 MAX_MINUTES = 60
-SILENT_RMS = 1e-4  # −80 dB of full scale in the loudest tenth of a second: three steps of 16-bit audio
-DEAD_CHANNEL = 0.01  # of the loudest channel's power
-RUN_UP = 0.5  # seconds decoded before a segment, so that the codec has settled
-UNFINISHED_WAV = 500_000_000  # bytes: a recorder that cannot know the size states this much or more, or none
-STRAY_PACKETS = 3  # in an MP3: padding, or the tag of a second file joined on
+# A recording is silent if its loudest tenth of a second is below this: −80 dBFS, or three steps of 16-bit audio.
+SILENT_RMS = 1e-4
+DEAD_CHANNEL = 0.01  # A channel is ignored if it has less than this share of the loudest channel's power.
+PRE_ROLL = 0.5  # This many seconds are decoded before a segment, so that the codec has settled.
+# A recorder that cannot know a WAV file's final size states at least this many bytes, or none.
+UNFINISHED_WAV = 500_000_000
+# An MP3 may have this many undecodable packets, such as padding or the tag of a second file joined on.
+STRAY_PACKETS = 3
 
 CUT_OFF = "cut off or damaged, so it cannot be read to its end; copy it again from the recorder"
 TOO_LONG = f"too long (the limit is {MAX_MINUTES} minutes); split it into single readings"
 
 
 class UnusableAudio(OrfkitError):
-    """The message is the cause and remedy; the caller knows the file."""
+    """A recording cannot be used. The message gives the cause and the remedy, and the caller names the file."""
 
 
 @contextmanager
@@ -50,7 +53,7 @@ def _opened(path: Path) -> Iterator[InputContainer]:
 
 
 def may_hold_sound(path: Path) -> bool:
-    """Whether a file of unknown kind should be taken for a recording, even a damaged one."""
+    """Return whether a file of unknown kind should be treated as a recording, even a damaged one."""
     try:
         with _opened(path) as container:
             return next(_frames(container), None) is not None
@@ -58,7 +61,7 @@ def may_hold_sound(path: Path) -> bool:
         # Pictures in HEIC and WebP start as some audio formats do.
         return str(error) == CUT_OFF and path.suffix.lower() not in (".heic", ".heif", ".avif", ".webp")
     except OSError:
-        return True  # Its row will say why it cannot be read.
+        return True  # Keep the file, so that its row of the results says why it cannot be read.
 
 
 def _stated_seconds(container: InputContainer) -> float:
@@ -67,30 +70,36 @@ def _stated_seconds(container: InputContainer) -> float:
 
 
 def _promised_seconds(container: InputContainer, path: Path) -> float:
-    """The length that a file was written with, or 0 where FFmpeg can only estimate it."""
-    kind, seconds = container.format.name.partition(",")[0], _stated_seconds(container)
+    """Return the duration that a file was written with, or 0 if FFmpeg can only estimate it.
+
+    A WAV file also gives 0 unless it is smaller than its header says.
+    """
+    kind = container.format.name.partition(",")[0]
+    seconds = _stated_seconds(container)
     with path.open("rb") as file:
         head = file.read(4096)
-    if (
-        kind == "wav"
-        and head[:4] == b"RIFF"
-        and (size := int.from_bytes(head[4:8], "little")) < UNFINISHED_WAV
-    ):
-        return seconds * size / path.stat().st_size * (size > path.stat().st_size)
+    if kind == "wav" and head[:4] == b"RIFF":
+        stated_size = int.from_bytes(head[4:8], "little")
+        actual_size = path.stat().st_size
+        if actual_size < stated_size < UNFINISHED_WAV:
+            return seconds * stated_size / actual_size
     if kind == "matroska" and len(container.streams) == 1:
         return ((container.duration or 0) - (container.start_time or 0)) / av.time_base
-    return seconds * (kind in ("mov", "flac") or (kind == "mp3" and (b"Xing" in head or b"Info" in head)))
+    if kind in ("mov", "flac") or (kind == "mp3" and (b"Xing" in head or b"Info" in head)):
+        return seconds
+    return 0.0
 
 
 def estimate_seconds(path: Path, start: float = 0, end: float = 0) -> float:
-    """The length, without decoding."""
+    """Return the duration from `start` to `end` without decoding. An `end` of 0 means the end of the file."""
     if end - start > MAX_MINUTES * 60:
         raise UnusableAudio(TOO_LONG)
     if end:
         return end - start
     with _opened(path) as container:
         seconds = _stated_seconds(container) - start
-        if not 0 < seconds <= MAX_MINUTES * 60:  # a recorder that stopped early states nothing, or nonsense
+        # A recorder that stopped early states no duration or a wrong one, so add up the packets instead.
+        if not 0 < seconds <= MAX_MINUTES * 60:
             seconds = -start
             for packet in container.demux(container.streams.audio[0]):
                 seconds += float((packet.duration or 0) * (packet.time_base or 0))
@@ -100,7 +109,7 @@ def estimate_seconds(path: Path, start: float = 0, end: float = 0) -> float:
 
 
 def load(path: Path, start: float = 0, end: float = 0) -> Floats:
-    """Mono float32 within ±1, from `start` seconds to `end`, or with no `end` to the file's."""
+    """Return mono float32 samples within ±1, from `start` to `end` seconds. An `end` of 0 means the file's end."""
     with _opened(path) as container:
         parts = [_mono(part) for part in _decode(container, start, end)]
         stated = _promised_seconds(container, path)
@@ -119,17 +128,23 @@ def load(path: Path, start: float = 0, end: float = 0) -> Floats:
 
 
 def _decode(container: InputContainer, start: float, end: float) -> Iterator[Floats]:
-    """(samples, channels) for each stretch in one format; files joined end to end have several."""
-    stream, first, last = container.streams.audio[0], round(start * SAMPLE_RATE), round(end * SAMPLE_RATE)
-    frames, position = _frames(container), 0
-    if start > RUN_UP and stream.time_base:
+    """Yield a (samples, channels) array for each stretch in one format. Files joined end to end have several."""
+    stream = container.streams.audio[0]
+    first, last = round(start * SAMPLE_RATE), round(end * SAMPLE_RATE)
+    frames = _frames(container)
+    position = 0
+    if start > PRE_ROLL and stream.time_base:
         origin = (stream.start_time or 0) * stream.time_base
-        container.seek(int((origin + start - RUN_UP) / stream.time_base), stream=stream)
-        if (frame := next(frames, None)) is None or frame.time is None:
+        container.seek(int((origin + start - PRE_ROLL) / stream.time_base), stream=stream)
+        frame = next(frames, None)
+        if frame is None or frame.time is None:
             return
-        frames, position = itertools.chain([frame], frames), round((frame.time - origin) * SAMPLE_RATE)
+        frames = itertools.chain([frame], frames)
+        position = round((frame.time - origin) * SAMPLE_RATE)
     for _, stretch in itertools.groupby(frames, lambda f: (f.format.name, f.layout.name, f.sample_rate)):
-        resampler, blocks = av.AudioResampler(format="flt", rate=SAMPLE_RATE), []
+        resampler = av.AudioResampler(format="flt", rate=SAMPLE_RATE)
+        blocks = []
+        # The final None flushes the resampler.
         for block in (b for frame in itertools.chain(stretch, [None]) for b in resampler.resample(frame)):
             wanted = slice(max(0, first - position), last - position if end else None)
             blocks.append(block.to_ndarray().reshape(block.samples, -1)[wanted])
@@ -145,24 +160,29 @@ def _decode(container: InputContainer, start: float, end: float) -> Iterator[Flo
 
 
 def _frames(container: InputContainer) -> Iterator[av.AudioFrame]:
-    allowed = STRAY_PACKETS * (container.format.name == "mp3")
+    allowed = STRAY_PACKETS if container.format.name == "mp3" else 0
     for packet in container.demux(container.streams.audio[0]):
         try:
             yield from packet.decode()
         except av.InvalidDataError:
-            if (allowed := allowed - 1) < 0:
+            allowed -= 1
+            if allowed < 0:
                 raise
 
 
 def _mono(channels: Floats) -> Floats:
-    """Average the live channels in phase. A plain downmix cancels inverted stereo and halves one-sided."""
+    """Return the average of the channels that carry sound, after flipping any whose polarity is inverted.
+
+    A plain downmix would cancel inverted stereo, and halve the level of audio that is on one side only.
+    """
     if not np.isfinite(channels).all():
         raise UnusableAudio("invalid samples (not a number, or infinite); export it again")
     if channels.shape[1] == 1:
         return channels[:, 0]
-    products = np.cov(channels.T) if len(channels) > 1 else np.eye(channels.shape[1])
-    power = products.diagonal()
+    covariance = np.cov(channels.T) if len(channels) > 1 else np.eye(channels.shape[1])
+    power = covariance.diagonal()
     live = power >= DEAD_CHANNEL * power.max()
-    weights = np.where(products[power.argmax()] < 0, -1, 1) * live / live.sum()
+    polarity = np.where(covariance[power.argmax()] < 0, -1, 1)
+    weights = np.where(live, polarity, 0) / live.sum()
     mixed: Floats = channels @ weights.astype(np.float32)
     return mixed

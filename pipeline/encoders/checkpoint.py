@@ -24,14 +24,18 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """A checkpoint on disk, described without loading it."""
+
     folder: Path
     model: Model
     model_type: str  # Its family's key in `FAMILIES`.
     shape: Shape
-    vocabulary: tuple[str, ...]  # The CTC head's tokens. One that vocab.json lacks is called <its number>.
+    # These are the CTC head's tokens. One that vocab.json lacks is named by its number, such as "<31>".
+    vocabulary: tuple[str, ...]
 
     @property
     def spells_english(self) -> bool:
+        """Whether the CTC vocabulary has all the letters from a to z."""
         return set(string.ascii_lowercase) <= {token.lower() for token in self.vocabulary}
 
 
@@ -43,7 +47,8 @@ def find_checkpoint(name: str) -> Checkpoint:
         name = str(folder)
     else:
         folder = download(name)
-    config, weights = _json(folder / "config.json"), weight_files(folder)
+    config = _json(folder / "config.json")
+    weights = weight_files(folder)
     if config.get("model_type") not in FAMILIES or not weights:
         raise OrfkitError(
             f"{name}: not a speech encoder that orfkit knows. It needs its weights beside a config.json whose "

@@ -1,4 +1,4 @@
-"""From waveforms to what the cache stores of each layer."""
+"""Running an encoder on waveforms, to get the statistics and frames that the cache stores for each layer."""
 
 import math
 from collections.abc import Collection, Mapping, Sequence
@@ -21,6 +21,8 @@ from orfkit.pipeline.encoders.tuned.precision_check import choose_float32_parts
 
 @dataclass(frozen=True)
 class Encoding:
+    """One recording's mean and SD over time for each layer, its requested frames, and any CTC log-probabilities."""
+
     mean: Floats  # (layers + 1, dim)
     sd: Floats  # (layers + 1, dim)
     frames: Mapping[int, Frames]
@@ -75,7 +77,7 @@ class Encoder:
         ]
 
     def _in_one_pass(self, waveforms: Sequence[Floats], frames: Collection[int]) -> list[Encoding]:
-        """A batch that a GPU has no room for is halved, and so is any later one of that size."""
+        """Encode short waveforms as a batch. If the GPU runs out of memory, halve it and any later one as large."""
         if not waveforms:
             return []
         samples = sum(map(len, waveforms))
@@ -91,24 +93,28 @@ class Encoder:
             except torch.OutOfMemoryError:
                 if len(waveforms) == 1:
                     raise
-                self._too_many_samples, inputs = samples, []
+                self._too_many_samples = samples
+                inputs = []  # This frees their memory before the retry.
         half = len(waveforms) // 2
         return self._in_one_pass(waveforms[:half], frames) + self._in_one_pass(waveforms[half:], frames)
 
     def _in_windows(self, waveform: Floats, frames: Collection[int], scratch: Path | None) -> Encoding:
-        count, rate = self.shape.frame_count(len(waveform)), SAMPLE_RATE / self.shape.stride
-        edges = (
-            np.linspace(0, count, math.ceil(count / (self.shape.kept_seconds * rate)) + 1).round().astype(int)
-        )
-        input_for, context = self.network.prepare(waveform), round(self.shape.context_seconds * rate)
-        on_disk, parts = FramesOnDisk(scratch), []
-        for start, stop in pairwise(edges.tolist()):
+        """Encode a long waveform in overlapping windows, and combine their statistics and frames."""
+        count = self.shape.frame_count(len(waveform))
+        frame_rate = SAMPLE_RATE / self.shape.stride
+        window_count = math.ceil(count / (self.shape.kept_seconds * frame_rate))
+        boundaries = np.linspace(0, count, window_count + 1).round().astype(int)
+        input_for = self.network.prepare(waveform)
+        context = round(self.shape.context_seconds * frame_rate)
+        on_disk = FramesOnDisk(scratch)
+        parts = []
+        for start, stop in pairwise(boundaries.tolist()):
             seen = range(max(0, start - context), min(count, stop + context))
             kept = range(start - seen.start, stop - seen.start)
             (part,) = self._encode([input_for(seen)], [len(seen)], [kept], frames)
             on_disk.add(part.frames)
             parts.append(replace(part, frames={}))
-        shares = np.diff(edges) / count
+        shares = np.diff(boundaries) / count
         mean = np.average([part.mean for part in parts], axis=0, weights=shares)
         variance = np.average(
             [part.sd**2 + (part.mean - mean) ** 2 for part in parts], axis=0, weights=shares
@@ -130,7 +136,8 @@ class Encoder:
             torch.arange(span.start, span.stop) + first for span, first in zip(spans, firsts, strict=False)
         ]
         counts = [len(rows) for rows in kept]
-        # (recordings, most frames) rows of the packed matrix. Short recordings repeat their first frame.
+        # `grid` holds row numbers of the packed matrix, with shape (recordings, most frames). Shorter recordings
+        # are padded by repeating their first frame.
         grid = torch.stack([torch.cat([r, r[:1].expand(max(counts) - len(r))]) for r in kept]).to(self.device)
         divisor = torch.tensor(counts, device=self.device)[:, None]
 
@@ -144,7 +151,7 @@ class Encoder:
             moments.append(_moments(x, divisor))
         head = self.network.ctc_head
         log_probs = None if head is None else head(layer).log_softmax(-1)[grid].cpu().numpy()
-        mean, sd = torch.stack(moments, dim=2).cpu().numpy()  # this waits for those copies too
+        mean, sd = torch.stack(moments, dim=2).cpu().numpy()  # This also waits for the copies above.
         arrays = {number: [part.numpy() for part in parts] for number, parts in stored.items()}
         return [
             Encoding(
@@ -161,16 +168,17 @@ class Encoder:
 
 
 def _quantise(x: Tensor) -> tuple[Tensor, ...]:
-    """(recordings, frames, dim) → 8-bit values, with the scale and offset of each recording's channels."""
+    """Quantise (recordings, frames, dim) to 8 bits. Return the values, and each recording's scales and offsets."""
     offset = x.amin(1, keepdim=True)
     scale = ((x.amax(1, keepdim=True) - offset) / 255).clamp_min(1e-30)
     return (x - offset).div_(scale).round_().to(torch.uint8), scale[:, 0], offset[:, 0]
 
 
 def _moments(x: Tensor, counts: Tensor) -> Tensor:
-    """(2, recordings, dim): mean and SD over time. Overwrites `x`.
+    """Return the mean and SD over time, with shape (2, recordings, dim). This overwrites `x`.
 
-    Measured from the first frame, the padding is zero and a large mean costs the variance no digits.
+    The first frame is subtracted first. That makes the padding zero, and keeps a large mean from costing the
+    variance any precision.
     """
     first = x[:, 0].clone()
     mean = x.sub_(first[:, None]).sum(1) / counts

@@ -27,9 +27,8 @@ def tensors_checksum(files: Sequence[Path]) -> str:
                 for new, old in RENAMED.items():
                     name = name.replace(new, old)
                 if not name.endswith(UNUSED):
-                    checksums[name] = hashlib.sha256(
-                        np.ascontiguousarray(values, np.float32).data
-                    ).hexdigest()
+                    checksum = hashlib.sha256(np.ascontiguousarray(values, np.float32).data)
+                    checksums[name] = checksum.hexdigest()
         except PermissionError:
             raise
         except Exception as error:  # Each format has errors of its own.

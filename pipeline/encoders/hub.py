@@ -23,20 +23,20 @@ def weight_files(folder: Path) -> list[Path]:
 
 
 def download(name: str) -> Path:
-    """Return the folder of a model on the hub. Once all of it is here, no network is used."""
+    """Return the local folder of a model on the hub. The network is used only if some of its files are missing."""
     from huggingface_hub import snapshot_download, try_to_load_from_cache
 
     try:
         config = try_to_load_from_cache(name, "config.json")
         if isinstance(config, str) and weight_files(Path(config).parent):
-            _complete(name, Path(config).parent)
+            _fetch_missing_files(name, Path(config).parent)
             return Path(config).parent
         log.info("Downloading %s", name)
         for pattern in ("*.json", *WEIGHTS):
             folder = Path(snapshot_download(name, allow_patterns=[pattern]))
             if weight_files(folder):
                 break
-        _complete(name, folder)
+        _fetch_missing_files(name, folder)
     except OrfkitError:
         raise
     except Exception as error:  # The hub's errors share no base class across its versions.
@@ -48,7 +48,7 @@ def download(name: str) -> Path:
     return folder
 
 
-def _complete(name: str, snapshot: Path) -> None:
+def _fetch_missing_files(name: str, snapshot: Path) -> None:
     """Fetch each small file that the snapshot lacks. The hub's cache remembers those that do not exist."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
     from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError

@@ -15,13 +15,13 @@ from orfkit.pipeline.encoders.shape import Shape
 
 
 class Network(ABC):
-    """Samples go in. Layers come out and, if there is a CTC head, its logits."""
+    """An encoder's forward pass, from samples to each layer's frames and, with a CTC head, to logits."""
 
-    ctc_head: Callable[[Tensor], Tensor] | None = None  # From the last layer to logits.
+    ctc_head: Callable[[Tensor], Tensor] | None = None  # This maps the last layer to logits.
 
     @abstractmethod
     def prepare(self, samples: Floats) -> Callable[[range], Tensor]:
-        """Take a whole recording. Return a function from any run of its frames to the input that gives them."""
+        """Take a whole recording, and return a function from a range of its frames to the input for that range."""
 
     @abstractmethod
     def layers(self, inputs: Sequence[Tensor], lengths: Sequence[int]) -> Iterator[Tensor]:
@@ -51,11 +51,10 @@ class TransformersNetwork(Network):
 
 
 def model_input(extractor: Any, shape: Shape, samples: Floats, frames: range) -> Tensor:
-    """Return what a feature extractor makes of the samples under these frames, as a batch of one."""
+    """Return the feature extractor's output for the samples that give these frames, as a batch of one."""
     part = samples[shape.samples_under(frames, len(samples))]
-    values: Tensor = extractor(part, sampling_rate=SAMPLE_RATE, return_tensors="pt")[
-        extractor.model_input_names[0]
-    ]
+    features = extractor(part, sampling_rate=SAMPLE_RATE, return_tensors="pt")
+    values: Tensor = features[extractor.model_input_names[0]]
     return values
 
 
@@ -64,7 +63,8 @@ def load_pretrained(
 ) -> tuple[Any, set[str]]:
     """Return a frozen float32 model, and which of the `optional` weights its checkpoint lacks.
 
-    transformers would fill any missing weight with random numbers, so any other is an error.
+    transformers would fill any missing weight with random numbers, so a missing weight that is not optional is an
+    error.
     """
     verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
@@ -81,9 +81,8 @@ def load_pretrained(
         logging.set_verbosity(verbosity)
         if bars:
             logging.enable_progress_bar()
-    missing = {
-        key for key in report["missing_keys"] if not key.endswith("masked_spec_embed")
-    }  # Only for training.
+    # `masked_spec_embed` is used only in training.
+    missing = {key for key in report["missing_keys"] if not key.endswith("masked_spec_embed")}
     if needed := missing - set(optional):
         raise OrfkitError(
             f"{folder}: {len(needed)} weights are missing, such as {max(needed)}. Fetch the checkpoint again."

@@ -14,19 +14,19 @@ class Shape:
     stride: int  # The samples from one frame to the next.
     window: int  # The samples that the first frame needs.
     first_centre: float  # The sample on which the first frame is centred.
-    settings: tuple[
-        object, ...
-    ]  # Whatever decides the output besides the weights. It goes into the fingerprint.
-    front_end_norm: str = "no"  # As in `Model`.
+    # This holds whatever decides the output besides the weights. It goes into the fingerprint.
+    settings: tuple[object, ...]
+    front_end_norm: str = "no"  # The same as `Model.front_end_norm`.
     pre_norm: bool = True
     normalise: bool = False  # Whether a waveform is first brought to zero mean and unit variance.
     # Attention is quadratic, so longer audio than `one_pass_seconds` goes through overlapping windows.
     one_pass_seconds: float = 90
-    kept_seconds: float = 30  # The most that is kept of a window.
-    context_seconds: float = 5  # What a window also sees on each side.
+    kept_seconds: float = 30  # At most this much of each window's output is kept.
+    context_seconds: float = 5  # Each window also takes in this much audio on either side.
     pads_input: bool = False  # Whether every input is padded to `one_pass_seconds`.
 
     def frame_count(self, samples: int) -> int:
+        """Return the number of frames that this many samples give."""
         return (samples - self.window) // self.stride + 1
 
     def frame_grid(self, start: float) -> tuple[float, float]:

@@ -1,1 +1,1 @@
-"""Reading along: from cached log-probabilities and contours to word times, miscues and measures."""
+"""Turning cached log-probabilities and contours into word times, miscues and reading measures."""

@@ -18,7 +18,8 @@ from orfkit.pipeline.reading.following.spoken import EXTRA
 NO_LIMIT = math.inf
 LAST_TENTH = 0.9  # Where the last tenth of the passage, or of the time limit, begins.
 STOPPED_SECONDS = 5.0  # A child who does not read for this long has stopped.
-TOP = 3  # Going back to one of this many first words may be a new start, if as many are then read in order.
+# A restart goes back to one of this many opening words, and then reads this many words in order.
+OPENING_WORDS = 3
 MIN_RESTART = 6  # Going back over fewer words than this is only a repetition.
 
 CUT_SHORT = "cut short: the recording ends while the child is still reading"
@@ -30,13 +31,14 @@ VERY_LITTLE = "read very little"
 class TimedReading:
     """The part of a reading that the clock counts."""
 
-    words: pd.DataFrame  # As `FeatureCache.words`, but words read after the time are not reached.
+    # Like `FeatureCache.words`, but words read after the time limit are marked as not reached.
+    words: pd.DataFrame
     spoken: pd.DataFrame  # The rows of `FeatureCache.spoken` that fall within the time.
     seconds: float  # The time that counted.
     finished: bool  # Whether the child reached the end of the passage in time.
-    has_norms: bool  # Whether the WCPM can be set against one-minute norms.
+    has_norms: bool  # Whether the WCPM can be compared with one-minute norms.
     barely_read: bool  # Whether the child stopped too soon for a fluency score to mean anything.
-    listen: tuple[str, ...]  # Reasons for a person to listen.
+    listen: tuple[str, ...]  # Reasons why a person should listen to the recording.
 
     @property
     def counts(self) -> dict[str, float]:
@@ -83,7 +85,7 @@ def time_reading(
     first_reading = spoken.iloc[: _second_reading_starts(spoken["index"].tolist(), len(words))]
     in_time = first_reading[first_reading["end"] <= began + limit + 1e-6]
     if len(in_time) < len(spoken):
-        words = _as_they_stood(words, spoken, len(in_time))
+        words = _words_marked_so_far(words, spoken, len(in_time))
     attempted = words[~words["status"].isin([counting.NOT_REACHED, counting.OPTIONAL])]
     last_word_end = float(np.nanmax([began, *words["end"]]))
     last_heard = float(np.max([began, *in_time["end"]]))
@@ -118,15 +120,16 @@ def time_reading(
         listen.append(VERY_LITTLE)
     if cut_short:
         listen.append(CUT_SHORT)
-    if _restart(in_time["index"].tolist()) is not None:
+    if _find_restart(in_time["index"].tolist()) is not None:
         listen.append(STARTED_AGAIN)
     stopped_soon = stopped and last_heard - began < min(limit, MINUTE) / 2
-    barely_read = stopped_soon or words["start"].count() <= FIRST_LINE <= length - words["start"].count()
+    words_heard = words["start"].count()
+    barely_read = stopped_soon or words_heard <= FIRST_LINE <= length - words_heard
     has_norms = limit == MINUTE and not cut_short
     return TimedReading(words, in_time, seconds, finished, has_norms, barely_read, tuple(listen))
 
 
-def _restart(indices: list[int], after: int = 0) -> int | None:
+def _find_restart(indices: list[int], after: int = 0) -> int | None:
     """Return where the child first starts again from the top, at position `after` or later.
 
     `indices` has the passage word that each spoken item attempted.
@@ -134,9 +137,9 @@ def _restart(indices: list[int], after: int = 0) -> int | None:
     attempts = [(position, index) for position, index in enumerate(indices) if index != EXTRA]
     furthest = EXTRA
     for number, (position, index) in enumerate(attempts):
-        run = [later for _, later in attempts[number : number + TOP]]
-        goes_back = position >= after and index < TOP and furthest - index >= MIN_RESTART - 1
-        if goes_back and run == list(range(index, index + TOP)):
+        run = [later for _, later in attempts[number : number + OPENING_WORDS]]
+        goes_back = position >= after and index < OPENING_WORDS and furthest - index >= MIN_RESTART - 1
+        if goes_back and run == list(range(index, index + OPENING_WORDS)):
             return position
         furthest = max(furthest, index)
     return None
@@ -147,14 +150,15 @@ def _second_reading_starts(indices: list[int], length: int) -> int:
     seen: set[int] = set()
     for finish, index in enumerate(indices):
         seen.add(index)
-        # Reaching the last words counts only after most of the others: a passage may end as it begins.
+        # A passage may end with the words that it begins with, so reaching the last words counts as finishing only
+        # after most of the others have been attempted.
         if index + 1 > LAST_TENTH * length and len(seen) > length / 2:
             far_back = (p for p in range(finish, len(indices)) if EXTRA < indices[p] < index - FIRST_LINE)
-            return min(next(far_back, len(indices)), _restart(indices, finish) or len(indices))
+            return min(next(far_back, len(indices)), _find_restart(indices, finish) or len(indices))
     return len(indices)
 
 
-def _as_they_stood(words: pd.DataFrame, spoken: pd.DataFrame, count: int) -> pd.DataFrame:
+def _words_marked_so_far(words: pd.DataFrame, spoken: pd.DataFrame, count: int) -> pd.DataFrame:
     """Return the words' marks as an examiner would have had them after the first `count` spoken items."""
     heard = spoken.iloc[:count]
     counted = heard["index"][heard["kind"] == counting.WORD]
@@ -164,7 +168,7 @@ def _as_they_stood(words: pd.DataFrame, spoken: pd.DataFrame, count: int) -> pd.
     words.loc[unsettled, ["said", "late"]] = "", False
     reached = words.index <= max(heard["index"], default=EXTRA)
     words.loc[unsettled, "status"] = np.where(reached, counting.OMITTED, counting.NOT_REACHED)[unsettled]
-    # A wrong try stands if it was put right only afterwards.
+    # A wrong attempt counts as a misreading if it was corrected only after those items.
     tries = heard[(heard["kind"] == counting.TRY) & heard["index"].isin(words.index[unsettled])]
     tries = tries.drop_duplicates("index").set_index("index")
     words.loc[tries.index, ["said", "start", "end"]] = tries[["said", "start", "end"]]

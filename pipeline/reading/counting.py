@@ -1,4 +1,4 @@
-"""The status of each word, by DIBELS and NAEP practice."""
+"""Marking each word as correct, misread or omitted, following DIBELS and NAEP practice."""
 
 import math
 from collections import Counter, defaultdict
@@ -14,23 +14,26 @@ MISREAD = "misread"
 OMITTED = "omitted"
 NOT_REACHED = "not-reached"
 OPTIONAL = "optional"  # Doubtful text, such as a subheading, that the child did not read. It is not counted.
-# What a spoken item is: a word's attempt that counts, a wrong try that was put right, or neither.
+# The kinds of spoken item. `WORD` is the attempt that counts for a passage word, and `TRY` is a wrong attempt that
+# was then corrected.
 WORD, TRY, REPETITION, INSERTION, NOISE = "word", "try", "repetition", "insertion", "noise"
-ALLOWED_SECONDS = 3.0  # to reach a word, or to put it right
-RESEMBLES = 0.5
-FIRST_LINE = 10  # The words in a typical line.
+ALLOWED_SECONDS = 3.0  # The time allowed to say the next word, or to correct a wrong attempt.
+MIN_LIKENESS = 0.5  # An extra item resembles a neighbouring word if their `likeness` is at least this.
+FIRST_LINE = 10  # The number of words in a typical line.
 MINUTE = 60.0
 
 
 @dataclass(frozen=True)
 class Verdict:
+    """How one word of the passage was read."""
+
     status: str
-    place: int | None = None  # in the spoken items, of the attempt that counts
-    late: bool = False  # misread only in that it took too long
+    place: int | None = None  # The position, among the spoken items, of the attempt that counts.
+    late: bool = False  # Whether the word counts as misread only because it took too long.
 
 
 def count(spoken: Sequence[Spoken], words: Sequence[Word]) -> tuple[list[Verdict], list[str]]:
-    """A verdict on each word, and the kind of each spoken item."""
+    """Return a verdict on each passage word, and the kind of each spoken item."""
     tries: dict[int, list[int]] = defaultdict(list)
     kinds = [
         _kind_of_extra(spoken, place) if item.index == EXTRA else REPETITION
@@ -40,7 +43,7 @@ def count(spoken: Sequence[Spoken], words: Sequence[Word]) -> tuple[list[Verdict
         if item.index != EXTRA and (item.said or item.right):
             tries[item.index].append(place)
         elif item.index != EXTRA:
-            kinds[place] = NOISE  # the search put a word here, but nothing was heard
+            kinds[place] = NOISE  # The alignment put a word here, but nothing was heard.
     reached = max((item.index for item in spoken), default=EXTRA)
     verdicts = []
     for index in range(len(words)):
@@ -56,14 +59,18 @@ def count(spoken: Sequence[Spoken], words: Sequence[Word]) -> tuple[list[Verdict
             verdicts.append(Verdict(MISREAD, place))
             continue
         after_try = place > 0 and kinds[place - 1] == TRY and spoken[place - 1].index == EXTRA
-        slip = first if first < place else place - 1 if after_try else None
-        since = (
-            slip if slip is not None else next((p for p in range(place - 1, -1, -1) if spoken[p].form), place)
-        )
-        if spoken[place].start - spoken[since].end > ALLOWED_SECONDS:
+        # The time allowed runs from the wrong attempt if there was one, and otherwise from the previous word.
+        if first < place:
+            status, timed_from = SELF_CORRECTED, first
+        elif after_try:
+            status, timed_from = SELF_CORRECTED, place - 1
+        else:
+            status = CORRECT
+            timed_from = next((p for p in range(place - 1, -1, -1) if spoken[p].form), place)
+        if spoken[place].start - spoken[timed_from].end > ALLOWED_SECONDS:
             verdicts.append(Verdict(MISREAD, place, late=True))
         else:
-            verdicts.append(Verdict(CORRECT if slip is None else SELF_CORRECTED, place))
+            verdicts.append(Verdict(status, place))
     return verdicts, kinds
 
 
@@ -92,10 +99,10 @@ def tally(
 
 
 def whole_reading_seconds(statuses: Iterable[str], first_to_last: float) -> float:
-    """Return the time of a reading with no limit, given the seconds from its first word to its last.
+    """Return the duration of a reading with no time limit, given the seconds from its first word to its last.
 
-    Two quick words and then nothing are not 200 a minute, so a child who gives up in the first line is timed
-    over at least a minute.
+    A child who gives up in the first line is timed over at least a minute. Otherwise two quick words followed by
+    silence could score 200 words a minute.
     """
     status = Counter(statuses)
     attempted = status.total() - status[NOT_REACHED] - status[OPTIONAL]
@@ -105,13 +112,14 @@ def whole_reading_seconds(statuses: Iterable[str], first_to_last: float) -> floa
 
 
 def _kind_of_extra(spoken: Sequence[Spoken], place: int) -> str:
+    """Classify an item that matches no passage word, by comparing it with the words attempted on either side."""
     said = spoken[place].said.replace(" ", "")
     before = next((spoken[p].form for p in range(place - 1, -1, -1) if spoken[p].form), "")
     after = next((spoken[p].form for p in range(place + 1, len(spoken)) if spoken[p].form), "")
     if len(said) < 2 and said not in ("a", "i"):
         return NOISE
     if after.startswith(said) or max(likeness(said, before), likeness(said, after)) > 0.85:
-        return REPETITION  # a false start is one too
-    if likeness(said, after) >= max(RESEMBLES, likeness(said, before)):
+        return REPETITION  # A false start also counts as a repetition.
+    if likeness(said, after) >= max(MIN_LIKENESS, likeness(said, before)):
         return TRY
-    return REPETITION if likeness(said, before) >= RESEMBLES else INSERTION
+    return REPETITION if likeness(said, before) >= MIN_LIKENESS else INSERTION

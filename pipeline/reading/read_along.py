@@ -1,4 +1,4 @@
-"""One recording, from its contours and its annotation to its words and measures."""
+"""Computing one recording's word table and reading measures from its contours and its annotation."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -42,7 +42,9 @@ def read_along(
 
     if not is_english(annotation.text):
         spoken, _ = follow(parse_passage(""))
-        return _record(Performance(contours, letters, spoken, [counting.WORD] * len(spoken)), NOT_ENGLISH)
+        return _build_reading(
+            Performance(contours, letters, spoken, [counting.WORD] * len(spoken)), NOT_ENGLISH
+        )
 
     spoken, problem = follow(passage)
     # Doubtful text that was not read is taken out, and the reading is followed as if it had not been printed.
@@ -53,7 +55,7 @@ def read_along(
     if passage.words and not problem and reading_span.is_another_passage(spoken, counted.words):
         spoken, problem = _unmatched(spoken), WRONG_PASSAGE
     if problem or not passage.words:
-        return _record(Performance(contours, letters, spoken, [counting.WORD] * len(spoken)), problem)
+        return _build_reading(Performance(contours, letters, spoken, [counting.WORD] * len(spoken)), problem)
 
     spoken = reading_span.within_reading(spoken, counted.words, contours["pitch"])
     counted_verdicts, kinds = counting.count(spoken, counted.words)
@@ -61,7 +63,7 @@ def read_along(
     for index, verdict in zip(kept, counted_verdicts, strict=True):
         verdicts[index] = verdict
     spoken = [item if item.index == EXTRA else replace(item, index=kept[item.index]) for item in spoken]
-    return _record(Performance(contours, letters, spoken, kinds, passage.words, verdicts), "")
+    return _build_reading(Performance(contours, letters, spoken, kinds, passage.words, verdicts), "")
 
 
 def _follow(
@@ -72,7 +74,7 @@ def _follow(
     passage: Passage,
     judge: Judge,
 ) -> tuple[list[Spoken], str]:
-    """Return everything that was said, matched to the passage's words, and any problem in finding that out."""
+    """Return everything that was said, matched to the passage's words, and a problem message or ""."""
     transcribed = transcript.transcribed_words(annotation.transcript)
     if annotation.timed:
         if annotation.timed[-1][2] > recording_end + 0.5:
@@ -108,10 +110,11 @@ def _words_to_count(passage: Passage, spoken: Sequence[Spoken]) -> list[int]:
 
 
 def _unmatched(spoken: list[Spoken]) -> list[Spoken]:
+    """Return the items in which something was heard, without their links to passage words."""
     return [Spoken(item.said, item.start, item.end) for item in spoken if item.said]
 
 
-def _record(performance: Performance, problem: str) -> Reading:
+def _build_reading(performance: Performance, problem: str) -> Reading:
     spoken, verdicts, words = performance.spoken, performance.verdicts, performance.words
     blank = Spoken("", np.nan, np.nan)
     counted = [blank if verdict.place is None else spoken[verdict.place] for verdict in verdicts]

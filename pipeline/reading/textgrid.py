@@ -1,4 +1,4 @@
-"""Praat's TextGrids, read and written by Praat itself."""
+"""Reading and writing Praat TextGrid files, through Praat itself."""
 
 import errno
 from collections.abc import Iterable, Mapping
@@ -10,11 +10,11 @@ from parselmouth.praat import call
 from orfkit.cache import OrfkitError
 from orfkit.pipeline.reading.annotation import Timed
 
-SHORTEST = 0.001  # seconds
+MIN_INTERVAL = 0.001  # In seconds.
 
 
 def read_words(path: Path) -> list[Timed]:
-    """The labelled intervals of the tier `words`, or of the only interval tier."""
+    """Return the labelled intervals of a TextGrid's `words` tier, or of its only interval tier."""
     try:
         grid = parselmouth.read(str(path))
         numbers = [
@@ -27,26 +27,26 @@ def read_words(path: Path) -> list[Timed]:
     named = [n for n in numbers if call(grid, "Get tier name", n).lower().endswith(("word", "words"))]
     if len(named or numbers) != 1:
         raise OrfkitError(f"{path}: it is unclear which tier has the words. Name one interval tier 'words'.")
-    tier, questions = (
-        (named or numbers)[0],
-        ("Get label of interval", "Get start time of interval", "Get end time of interval"),
-    )
+    tier = (named or numbers)[0]
+    questions = ("Get label of interval", "Get start time of interval", "Get end time of interval")
     intervals = range(1, call(grid, "Get number of intervals", tier) + 1)
     rows = ([call(grid, question, tier, interval) for question in questions] for interval in intervals)
     return [(label, start, end) for label, start, end in rows if label.strip()]
 
 
 def write_textgrid(path: Path, duration: float, tiers: Mapping[str, Iterable[Timed]]) -> None:
+    """Write a TextGrid of `duration` seconds, with one interval tier for each named list of timed words."""
     grid = parselmouth.TextGrid(0, duration, list(tiers), [])
     for tier, words in enumerate(tiers.values(), 1):
-        edges = [0.0]
+        boundaries = [0.0]
         for label, start, end in sorted(words, key=lambda word: word[1]):
-            if start > edges[-1] + SHORTEST and start < duration - SHORTEST:
-                edges.append(start)
+            if start > boundaries[-1] + MIN_INTERVAL and start < duration - MIN_INTERVAL:
+                boundaries.append(start)
                 call(grid, "Insert boundary", tier, start)
-            call(grid, "Set interval text", tier, len(edges), label)
-            if (end := max(end, edges[-1] + SHORTEST)) < duration - SHORTEST:
-                edges.append(end)
+            call(grid, "Set interval text", tier, len(boundaries), label)
+            end = max(end, boundaries[-1] + MIN_INTERVAL)
+            if end < duration - MIN_INTERVAL:
+                boundaries.append(end)
                 call(grid, "Insert boundary", tier, end)
     try:
         grid.save_as_text_file(str(path))

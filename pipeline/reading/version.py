@@ -6,13 +6,13 @@ from pathlib import Path
 from orfkit.cache.files import checksum, digest
 from orfkit.pipeline.reading.judge import JUDGE_WEIGHTS
 
-# Raise this with any change to trimming, text rules, alignment, counting or measures. Caches then read again.
+# Raise this with any change to trimming, text rules, alignment, counting or measures. Cached readings are then
+# recomputed.
 MEASURES_VERSION = 2
 
 
 @cache
 def reading_version() -> str:
-    groups = sorted(
-        path.stem for path in Path(__file__).with_name("measures").glob("[a-z]*.py")
-    )  # a new one counts
+    """Return a version that changes with `MEASURES_VERSION`, the judge's weights, or a new module of measures."""
+    groups = sorted(path.stem for path in Path(__file__).with_name("measures").glob("[a-z]*.py"))
     return f"{MEASURES_VERSION}-{digest([checksum(JUDGE_WEIGHTS), groups])[:8]}"

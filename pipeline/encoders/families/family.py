@@ -1,4 +1,4 @@
-"""What must be written to add a family of encoders."""
+"""The interface that a family of encoders must implement."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -26,5 +26,5 @@ class Family(ABC):
         """Load a checkpoint into transformers' own modules."""
 
     def tune(self, plain: "TransformersNetwork", dtype: "torch.dtype") -> "TunedNetwork | None":
-        """Return a faster network that computes the same with products in `dtype`, or None if there is none."""
+        """Return a faster equivalent of `plain` with matrix products in `dtype`, or None if there is none."""
         return None

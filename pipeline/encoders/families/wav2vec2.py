@@ -31,11 +31,12 @@ CTC_HEAD = {"lm_head.weight", "lm_head.bias"}
 
 @dataclass(frozen=True)
 class Wav2Vec2Family(Family):
-    class_name: str  # The model with a CTC head, in transformers.
-    tuned: bool = True
-    fixed: Mapping[str, object] = field(
-        default_factory=dict
-    )  # Settings that this class has, whatever its config says.
+    """The encoders that transformers builds like wav2vec2, such as HuBERT, data2vec and WavLM."""
+
+    class_name: str  # The name of transformers' class for the model with a CTC head.
+    tuned: bool = True  # Whether the faster forward pass supports this architecture.
+    # The model class always has these settings, whatever its config says.
+    fixed: Mapping[str, object] = field(default_factory=dict)
 
     def shape(self, config: Mapping[str, Any], preprocessor: Mapping[str, Any]) -> Shape:
         config = {**config, **self.fixed}
@@ -73,7 +74,9 @@ class Wav2Vec2Family(Family):
 
         if not self.tuned:
             return None
-        encoder, pre_norm, blocks = plain.model.encoder, plain.shape.pre_norm, []
+        encoder = plain.model.encoder
+        pre_norm = plain.shape.pre_norm
+        blocks = []
         for layer in encoder.layers:
             modules = BlockModules(
                 attention=layer.attention,

@@ -20,6 +20,8 @@ ARCHITECTURE = ("activation_function", "encoder_attention_heads", "encoder_layer
 
 
 class WhisperFamily(Family):
+    """The encoder of any Whisper checkpoint."""
+
     def shape(self, config: Mapping[str, Any], preprocessor: Mapping[str, Any]) -> Shape:
         seconds = config["max_source_positions"] * STRIDE / SAMPLE_RATE
         return Shape(

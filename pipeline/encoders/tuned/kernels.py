@@ -20,9 +20,8 @@ PREFER_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_
 # kernels would hold gigabytes.
 os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "96")
 os.environ.setdefault("LRU_CACHE_CAPACITY", "48")
-QUERY_TILE = (
-    256  # This many rows of attention scores are computed at once, so that they stay in the CPU's cache.
-)
+# This many rows of attention scores are computed at once, so that they stay in the CPU's cache.
+QUERY_TILE = 256
 
 
 def _prefers_onednn(tensor: Tensor) -> bool:
@@ -49,7 +48,8 @@ def linear_kernel(
             private._linear_pointwise, W=private._reorder_linear_weight(weight, 1024), B=bias, scalars=[]
         )
         if isinstance(then, GELUActivation):
-            product, then = partial(product, attr="gelu", algorithm="none"), None
+            product = partial(product, attr="gelu", algorithm="none")
+            then = None  # The GELU is fused into the product.
         else:
             product = partial(product, attr="none", algorithm="")
     else:
@@ -63,13 +63,20 @@ def linear_kernel(
 
 
 def without_planning(device: torch.device) -> AbstractContextManager[object]:
-    """cuDNN's attention makes a plan for each new length, which takes far longer than the attention does."""
+    """Return a context in which cuDNN's attention is not used.
+
+    cuDNN makes a plan for each new length, which takes far longer than the attention itself.
+    """
     backends = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
     return sdpa_kernel(backends) if device.type == "cuda" else nullcontext()
 
 
 def attend(qkv: Tensor, out: Tensor) -> None:
-    """Self-attention within one recording: (frames, 3, heads, width), queries scaled → (frames, heads, width)."""
+    """Compute self-attention within one recording, and write it to `out`.
+
+    `qkv` has shape (frames, 3, heads, width), with its queries already scaled. `out` has shape (frames, heads,
+    width).
+    """
     if not _prefers_onednn(qkv) or len(qkv) < QUERY_TILE:
         q, k, v = (qkv.float() if _prefers_onednn(qkv) else qkv).permute(1, 2, 0, 3)[:, None]
         out.copy_(functional.scaled_dot_product_attention(q, k, v, scale=1.0)[0].transpose(0, 1))

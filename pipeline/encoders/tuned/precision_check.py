@@ -13,7 +13,7 @@ from orfkit.pipeline.paths import SAMPLE
 SPEECH, SPEECH_SECONDS = SAMPLE.parent / "audio" / "reader01-kite.opus", 6
 # These are relative errors against float32.
 PART_LIMIT = 0.01  # The most that one part may add by itself.
-LAYER_LIMIT = 0.02  # The most that any layer may have, with the errors of all parts before it.
+LAYER_LIMIT = 0.02  # The most that any layer may have, including the errors of all parts before it.
 
 
 @torch.inference_mode()
@@ -27,21 +27,24 @@ def choose_float32_parts(exact: TunedNetwork, reduced: TunedNetwork, shape: Shap
     def layers_of(network: TunedNetwork) -> Iterator[Tensor]:
         return network.layers([network.prepare(speech)(range(count))], [count])
 
-    def error(ours: Tensor, theirs: Tensor) -> float:
-        """A result that is not a number is as wrong as can be."""
-        return float(((ours - theirs).norm() / theirs.norm()).nan_to_num(torch.inf))
+    def error(result: Tensor, reference: Tensor) -> float:
+        """Return the relative error, which is infinite if the result is NaN."""
+        return float(((result - reference).norm() / reference.norm()).nan_to_num(torch.inf))
 
-    # Each part's own error is what it makes of an exact input.
+    # Each part's own error is measured by giving it an exact input.
     x, lengths = exact.stem.embed([exact.prepare(speech)(range(count))])
-    truth, own_errors = [x[:count]], [error(next(layers_of(reduced)), x[:count])]
+    exact_layers = [x[:count]]
+    own_errors = [error(next(layers_of(reduced)), x[:count])]
     for exact_block, reduced_block in zip(exact.blocks, reduced.blocks, strict=True):
-        rounded, x = reduced_block(x, lengths), exact_block(x, lengths)
-        truth.append(x[:count])
-        own_errors.append(error(rounded[:count], truth[-1]))
+        rounded = reduced_block(x, lengths)
+        x = exact_block(x, lengths)
+        exact_layers.append(x[:count])
+        own_errors.append(error(rounded[:count], exact_layers[-1]))
     parts = [number for number, own in enumerate(own_errors) if own > PART_LIMIT]
 
+    # While some layer is over its limit, move the worst remaining part up to that layer into float32.
     while True:
-        errors = list(map(error, layers_of(reduced.with_parts_of(exact, parts)), truth))
+        errors = list(map(error, layers_of(reduced.with_parts_of(exact, parts)), exact_layers))
         spoiled = next((layer for layer, total in enumerate(errors) if total > LAYER_LIMIT), -1)
         suspects = [number for number in range(spoiled + 1) if number not in parts]
         if not suspects:

@@ -15,10 +15,10 @@ TILE_ROWS = {"cpu": 512, "cuda": 1 << 15}  # This many frames go through the fee
 
 
 class Stem(Protocol):
-    """Everything before the first block."""
+    """The part of an encoder that comes before its first transformer block."""
 
     def prepare(self, samples: Floats) -> Callable[[range], Tensor]:
-        """As `Network.prepare`."""
+        """Return a function from a range of the recording's frames to its input, like `Network.prepare`."""
 
     def embed(self, inputs: Sequence[Tensor]) -> tuple[Tensor, list[int]]:
         """Return layer 0, as (all frames, dim), and each input's number of frames."""
@@ -82,7 +82,10 @@ class Block:
 
 
 class TunedNetwork(Network):
-    """Its parts are numbered by the layer that each gives: the stem is part 0, and the blocks count from 1."""
+    """A stem followed by transformer blocks, which run on a whole batch packed into one matrix.
+
+    Its parts are numbered by the layer that each gives: the stem is part 0, and the blocks count from 1.
+    """
 
     def __init__(
         self, stem: Stem, blocks: Sequence[Block], ctc_head: Callable[[Tensor], Tensor] | None = None

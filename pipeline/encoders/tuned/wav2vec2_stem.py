@@ -13,10 +13,8 @@ from orfkit.pipeline.encoders.shape import Shape
 from orfkit.pipeline.encoders.tuned.kernels import Transform, linear_kernel
 
 TILE_FRAMES = {"cpu": 50, "cuda": 3000}  # On a CPU, a tile's activations should stay in its cache.
-ROUNDING = {
-    "cpu": 1,
-    "cuda": 1024,
-}  # cuDNN plans a convolution anew for each length, so few lengths are used.
+# cuDNN plans a convolution anew for each length, so lengths are rounded up to a multiple of this.
+ROUNDING = {"cpu": 1, "cuda": 1024}
 
 
 class Wav2Vec2Stem:
@@ -26,7 +24,8 @@ class Wav2Vec2Stem:
         """`model` is transformers' `Wav2Vec2Model` or one like it."""
         self.shape, self.group_norm = shape, shape.front_end_norm == "group"
         self.first, *later = model.feature_extractor.conv_layers
-        # Each convolution costs half the one before, but its rounding does as much harm. So only one is reduced.
+        # Each convolution costs half as much as the one before, but rounding it does just as much harm. So only the
+        # first of the later ones runs in reduced precision.
         self.later = [
             self._convolution(layer, dtype if i == 0 else torch.float32) for i, layer in enumerate(later)
         ]
@@ -35,21 +34,25 @@ class Wav2Vec2Stem:
         self.norm = nn.Identity() if shape.pre_norm else model.encoder.layer_norm
 
     def prepare(self, samples: Floats) -> Callable[[range], Tensor]:
-        """Take the whole recording's statistics, so that any run of its frames is as it would be in one pass."""
+        """Return a function from a range of frames to their convolutional features.
+
+        Normalisation uses the whole recording's statistics, so any range comes out as it would in a single pass.
+        """
         conv = self.first.conv
         waveform = torch.from_numpy(samples).to(conv.weight.device)
         if self.shape.normalise:
             waveform = (waveform - waveform.mean()).div_((waveform.var(correction=0) + 1e-7).sqrt())
         weight, bias = self._first_layer(waveform.unfold(0, conv.kernel_size[0], conv.stride[0]))
-        first = linear_kernel(weight, bias, torch.float32, self._after(self.first))
+        first = linear_kernel(weight, bias, torch.float32, self._norm_and_activation(self.first))
         return partial(self._convolved, waveform, first)
 
     def embed(self, inputs: Sequence[Tensor]) -> tuple[Tensor, list[int]]:
         projected = [self.projection(x) for x in inputs]
-        sequences = [x[0] if isinstance(x, tuple) else x for x in projected]  # HuBERT's gives no pair.
+        # HuBERT's projection returns a tensor, and the others return a pair.
+        sequences = [x[0] if isinstance(x, tuple) else x for x in projected]
         return self.norm(torch.cat(sequences) + self.positions(sequences)), [len(x) for x in sequences]
 
-    def _after(self, layer: Any) -> Transform:
+    def _norm_and_activation(self, layer: Any) -> Transform:
         """Return what follows a convolution: its activation, after its layer norm if it has one."""
         if self.group_norm:
             activation: Transform = layer.activation
@@ -57,16 +60,17 @@ class Wav2Vec2Stem:
         return lambda x: layer.activation(layer.layer_norm(x.float()))
 
     def _convolution(self, layer: Any, dtype: torch.dtype) -> Transform:
-        """Return a function from (steps, channels) to the same, one convolution later."""
+        """Return a function that applies one convolutional layer to a (steps, channels) tensor."""
         kernel, stride = layer.conv.kernel_size[0], layer.conv.stride[0]
         weight = layer.conv.weight.transpose(1, 2).flatten(1)  # (out, kernel × in), as the patches are.
-        product = linear_kernel(weight, layer.conv.bias, dtype, self._after(layer))
+        product = linear_kernel(weight, layer.conv.bias, dtype, self._norm_and_activation(layer))
         return lambda x: product(x.to(dtype).flatten().unfold(0, kernel * x.shape[1], stride * x.shape[1]))
 
     def _convolved(self, waveform: Tensor, first: Transform, frames: range) -> Tensor:
-        """Return (frames, channels)."""
+        """Return the front end's output for these frames, with shape (frames, channels)."""
         shape, conv = self.shape, self.first.conv
-        tile, tiles = TILE_FRAMES[waveform.device.type], []
+        tile = TILE_FRAMES[waveform.device.type]
+        tiles = []
         for start in frames[::tile]:
             count = min(tile, frames.stop - start)
             part = waveform[start * shape.stride :][: (count - 1) * shape.stride + shape.window]
@@ -77,7 +81,7 @@ class Wav2Vec2Stem:
         return torch.cat(tiles).float()
 
     def _first_layer(self, patches: Tensor) -> tuple[Tensor, Tensor | None]:
-        """Its weight and bias, with any group norm folded in.
+        """Return the first convolution's weight and bias, with any group norm folded in.
 
         That norm takes each channel's mean and variance over the whole recording. Both follow from the
         mean and covariance of the input patches, so no tile needs to see another.
@@ -103,13 +107,12 @@ def _position_embedding(module: Any, dtype: torch.dtype) -> Callable[[Sequence[T
     bias, groups, activation = module.conv.bias.to(dtype), module.conv.groups, module.activation
 
     def embed(sequences: Sequence[Tensor]) -> Tensor:
-        # One convolution serves all, with enough zeros between the sequences that none sees another.
+        # The sequences are convolved together, with enough zeros between them that none affects another.
         gap = weight.new_zeros(weight.shape[-1] // 2, weight.shape[0])
         joined = torch.cat([gap, *(part for x in sequences for part in (x.to(dtype), gap))])
         joined = functional.pad(joined, (0, 0, 0, -len(joined) % ROUNDING[joined.device.type]))
-        image = joined[None, None].permute(
-            0, 3, 1, 2
-        )  # (1, dim, 1, frames), with the channels last in memory.
+        # The shape is (1, dim, 1, frames), with the channels last in memory.
+        image = joined[None, None].permute(0, 3, 1, 2)
         with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):  # TF32 would keep only 10 bits.
             convolved = functional.conv2d(image, weight, bias, groups=groups)[0, :, 0].T
         parts, start = [], 0

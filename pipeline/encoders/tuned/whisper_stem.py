@@ -11,6 +11,8 @@ from orfkit.pipeline.encoders.network import TransformersNetwork, model_input
 
 
 class WhisperStem:
+    """Whisper's log-mel features, its two convolutions and its position embedding."""
+
     def __init__(self, plain: TransformersNetwork) -> None:
         self.first, self.second = plain.model.conv1, plain.model.conv2
         self.positions: Tensor = plain.model.embed_positions.weight

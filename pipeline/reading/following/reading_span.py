@@ -1,4 +1,4 @@
-"""Telling the reading from the talk round it, and from a reading of something else."""
+"""Separating the reading from the talk around it, and detecting a reading of a different passage."""
 
 from collections.abc import Sequence
 from itertools import pairwise, takewhile
@@ -12,33 +12,37 @@ from orfkit.pipeline.reading.following.spoken import EXTRA, Spoken, likeness, st
 from orfkit.pipeline.reading.text.lexicon import FUNCTION_WORDS, is_word
 from orfkit.pipeline.reading.text.passage import Word
 
-TURN = 0.4  # seconds of silence after which someone else may be speaking
-APART = 1.0  # seconds
-SLOWEST_FLOW = 35  # words a minute; a child who guesses at each word is slower
-OTHER_VOICE = 4.0  # semitones from the reader's median pitch
+TURN = 0.4  # After this many seconds of silence, someone else may be speaking.
+APART = 1.0  # A sound is separate from the reading if more than this many seconds lie between them.
+SLOWEST_FLOW = 35  # In words per minute. A child who guesses at each word is slower than this.
+# A voice further than this many semitones from the reader's median pitch is another person's.
+OTHER_VOICE = 4.0
 STOPS = frozenset("stop okay ok thank thanks".split())
+# These are prompt words, which a teacher typically says before or after a reading.
 CUES = STOPS | frozenset(
     "begin start ready go please read reading try word passage done finished next good great excellent fine".split()
 )
 COMMON_SHORT = FUNCTION_WORDS | {"go", "no", "up", "oh", "hi"}
-RECOGNISED = 8  # right words
-BELIEVED_RUN = 3  # right words in a row, which chance seldom gives
-# Shares of a stretch's letters that the passage explains. Below the first it is talk if it is plain English;
-# below the second, if it also has a cue or another voice.
+RECOGNISED = 8  # The reader counts as well recognised after this many correct words.
+BELIEVED_RUN = 3  # This many correct words in a row seldom occur by chance.
+# These are thresholds on the share of a turn's letters that the passage explains. Below the first, a turn is talk if
+# it is plain English. Below the second, it is talk if it has a prompt word or is in another voice.
 UNEXPLAINED, DOUBTFUL = 0.33, 0.6
-OTHER_TEXT = 0.42  # of a whole reading: between what chance explains, and what a heavy accent leaves
+# If the passage explains less than this share of a whole reading, another text may have been read. The value lies
+# between the share that chance gives and the share that a heavy accent gives.
+OTHER_TEXT = 0.42
 
 
 class _Reader(NamedTuple):
-    voice: float  # median pitch in semitones
+    voice: float  # The median pitch, in semitones.
     recognised: bool
 
 
 def within_reading(spoken: list[Spoken], words: Sequence[Word], pitch: Contour) -> list[Spoken]:
-    """From the first word attempted to the last, without other people's talk at either end."""
+    """Return the items from the first word attempted to the last, without other people's talk at either end."""
     _doubt_jumps(spoken)
     right, cues = [item for item in spoken if item.right], _cues(words)
-    # Without a fair stretch of good reading to set it against, what the passage does not explain may be hers.
+    # Unless enough words were read correctly, speech that the passage does not explain may still be the child's.
     reader = _Reader(_voice(right, pitch), len(right) >= RECOGNISED)
     turns = _turns(spoken, STOPS & cues)
     talk = [
@@ -48,11 +52,12 @@ def within_reading(spoken: list[Spoken], words: Sequence[Word], pitch: Contour) 
     read = [i for i, turn in enumerate(turns) if not talk[i] and any(item.right for item in turn)]
     first, last = (read[0], read[-1] + 1) if read else (0, 0)
     lead, tail = ([turns[i] for i in part if not talk[i]] for part in (range(first), range(last, len(turns))))
-    # One stray sound apart from the reading is no attempt at it. Several are a child struggling past
-    # recognition, and dropping that time would flatter her.
+    # A single stray sound, separate from the reading, is not an attempt at it. Several such sounds suggest a child
+    # who struggles too much to be recognised, and dropping that time would inflate the score.
     if len(lead) == 1 and _is_stray(lead[0], turns[first][0].start - lead[0][-1].end):
         lead = []
-    for turn in lead:  # the search puts such a sound on the first word, and leaves no room for those before
+    # The search aligns such a sound with the first word, which leaves no room for earlier sounds, so unmatch it.
+    for turn in lead:
         if _explained(turn) < DOUBTFUL:
             _release(turn)
     one_to_go = any(item.index == len(words) - 2 for item in spoken if item.right)
@@ -73,7 +78,7 @@ def within_reading(spoken: list[Spoken], words: Sequence[Word], pitch: Contour) 
 
 
 def is_another_passage(spoken: Sequence[Spoken], words: Sequence[Word]) -> bool:
-    """Plenty of plain, flowing English that is neither the text nor a teacher's prompting."""
+    """Return whether there is plenty of plain, fluent English that is neither the text nor a teacher's prompt."""
     turns = [turn for turn in stretches(spoken, TURN) if not _is_prompt(turn)]
     heard = [word for turn in turns for word in _heard(turn)]
     if len(heard) < max(5, min(20, len(words) // 2)):
@@ -94,13 +99,16 @@ def is_another_passage(spoken: Sequence[Spoken], words: Sequence[Word]) -> bool:
 
 
 def _is_prompt(turn: Sequence[Spoken]) -> bool:
-    """A story has the odd cue too, so they must be thick."""
+    """Return whether a turn is a teacher's prompt, meaning that at least 1 word in 12 is a prompt word.
+
+    A single prompt word is not always enough, because stories contain a few too.
+    """
     heard = _heard(turn)
     return 12 * sum(word in CUES for word in heard) >= len(heard)
 
 
 def _turns(spoken: Sequence[Spoken], stops: frozenset[str]) -> list[list[Spoken]]:
-    """Stretches between silences. A teacher's "stop" also starts one, since it does not wait for a silence."""
+    """Split the items into turns at silences, and at a teacher's "stop", which need not follow a silence."""
     steady = max((i + 2 for i, (a, b) in enumerate(pairwise(spoken)) if a.right and b.right), default=0)
     cuts = (
         i for i in range(steady, len(spoken)) if not spoken[i].right and stops & set(spoken[i].said.split())
@@ -110,7 +118,10 @@ def _turns(spoken: Sequence[Spoken], stops: frozenset[str]) -> list[list[Spoken]
 
 
 def _quotes_opening(turn: Sequence[Spoken], following: Sequence[Sequence[Spoken]]) -> bool:
-    """As in "this story is about the small frog", after which the reading starts from the top."""
+    """Return whether a turn only quotes the opening words, after which the reading starts from the top.
+
+    An example is a teacher who says "this story is about the small frog".
+    """
     own = list(takewhile(lambda item: not item.right, turn))
     again = [item.index for later in following for item in later if item.right][:1]
     if len(_heard(own)) < 2 or len(own) == len(turn) or not again:
@@ -130,7 +141,10 @@ def _take_in_turn(spoken: Sequence[Spoken], indices: range, words: Sequence[Word
 
 
 def _doubt_jumps(spoken: Sequence[Spoken]) -> None:
-    """Any talk has a word or two that stand somewhere in a passage. At its ends, a jump needs more support."""
+    """Unmatch weakly supported runs of words that the alignment jumped to at either end of the reading.
+
+    Any talk has a word or two that occur somewhere in the passage, so such a jump needs more evidence.
+    """
 
     def weak(run: list[Spoken]) -> bool:
         return sum(item.right for item in run) < BELIEVED_RUN
@@ -149,16 +163,19 @@ def _doubt_jumps(spoken: Sequence[Spoken]) -> None:
 
 
 def _release(spoken: Sequence[Spoken]) -> None:
+    """Turn the items into extras, in place."""
     for item in spoken:
         item.index, item.form, item.right = EXTRA, "", False
 
 
 def _runs(attempts: Sequence[Spoken], leap: int = 1) -> list[list[Spoken]]:
+    """Split attempts into runs in which each one moves forward by 1 to `leap` words."""
     cuts = [i + 1 for i, (a, b) in enumerate(pairwise(attempts)) if not 0 < b.index - a.index <= leap]
     return [list(attempts[a:b]) for a, b in pairwise([0, *cuts, len(attempts)]) if attempts]
 
 
 def _is_talk(turn: Sequence[Spoken], reader: _Reader, cues: frozenset[str], pitch: Contour) -> bool:
+    """Return whether a turn is conversation rather than reading."""
     heard, explained = _heard(turn), _explained(turn)
     if explained >= DOUBTFUL:
         return False
@@ -168,21 +185,26 @@ def _is_talk(turn: Sequence[Spoken], reader: _Reader, cues: frozenset[str], pitc
 
 
 def _cues(words: Sequence[Word]) -> frozenset[str]:
+    """Return the prompt words that do not occur in the passage."""
     return CUES - {form for word in words for form in word.forms}
 
 
 def _plain(heard: Sequence[str]) -> float:
-    """The share that is English. The dictionary has an entry for nearly any two letters, so those must be common."""
+    """Return the share of the words that are English.
+
+    The dictionary has an entry for nearly any two letters, so words that short must also be common ones.
+    """
     return sum(is_word(word) if len(word) > 2 else word in COMMON_SHORT for word in heard) / len(heard)
 
 
 def _explained(spoken: Sequence[Spoken]) -> float:
+    """Return the share of the letters heard that the matched passage words account for."""
     fits = [1 if item.right else likeness(item.said, item.form) for item in spoken]
     return float(np.average(fits, weights=[len(item.said) + 0.01 for item in spoken]))
 
 
 def _voice(spoken: Sequence[Spoken], pitch: Contour) -> float:
-    """The median pitch in semitones, or NaN."""
+    """Return the items' median pitch in semitones, or NaN if too few frames are voiced."""
     spans = pitch.times.searchsorted([(item.start, item.end) for item in spoken])
     hertz = np.concatenate([pitch["hz"][:0], *(pitch["hz"][first:last] for first, last in spans)])
     hertz = hertz[np.isfinite(hertz)]

@@ -1,4 +1,4 @@
-"""One thing that was said, and the silences between them."""
+"""Spoken items, which are the words and other sounds heard in a recording."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,21 +6,24 @@ from itertools import pairwise
 
 from rapidfuzz.distance import Levenshtein
 
-EXTRA = -1  # the index of what stands for no word of the passage
-PAUSE = 0.2  # seconds: a shorter silence may be the closure of a consonant
+EXTRA = -1  # The `index` of an extra, which is a spoken item that matches no word of the passage.
+PAUSE = 0.2  # The shortest pause, in seconds. A shorter silence may be the closure of a consonant.
 
 
 @dataclass
 class Spoken:
-    said: str  # as heard, or as transcribed
+    """One thing that was said: an attempt at a passage word, or an extra. Times are in seconds."""
+
+    said: str  # The spelling that the recogniser heard, or that the transcript gives.
     start: float
     end: float
-    index: int = EXTRA  # of the passage word attempted
-    form: str = ""  # the way of saying that word which fits best
+    index: int = EXTRA  # The index of the passage word that was attempted.
+    form: str = ""  # The spoken form of that word which fits best.
     right: bool = False
-    chance: float = float("nan")  # that it is right, by the judge
-    shortfall: float = float("nan")  # nats a letter by which the word fits worse than the best guess
-    first: int = 0  # frames of the recogniser
+    chance: float = float("nan")  # The word judge's probability that the attempt is right.
+    # How much worse the word fits than the recogniser's best guess, in nats per letter.
+    shortfall: float = float("nan")
+    first: int = 0  # The item's first and last frames in the recogniser's output.
     last: int = 0
 
     @property
@@ -30,11 +33,11 @@ class Spoken:
 
 
 def likeness(a: str, b: str) -> float:
-    """From 0 to 1, by letters."""
+    """Return the normalised Levenshtein similarity of two spellings, from 0 to 1, ignoring spaces."""
     return Levenshtein.normalized_similarity(a.replace(" ", ""), b.replace(" ", ""))
 
 
 def stretches(spoken: Sequence[Spoken], pause: float) -> list[list[Spoken]]:
-    """Split at every silence of at least `pause` seconds."""
+    """Split the spoken items into groups at every silence of at least `pause` seconds."""
     cuts = [i + 1 for i, (a, b) in enumerate(pairwise(spoken)) if b.start - a.end >= pause]
     return [list(spoken[a:b]) for a, b in pairwise([0, *cuts, len(spoken)]) if spoken]

@@ -1,4 +1,4 @@
-"""Comparing what is known to have been said with the text: the same search, over words instead of letters."""
+"""Comparing a known transcript with the passage, by running the Viterbi search over words instead of letters."""
 
 import re
 from collections.abc import Sequence
@@ -14,17 +14,19 @@ from orfkit.pipeline.reading.text.lexicon import is_word, pronunciations, sounds
 from orfkit.pipeline.reading.text.passage import Passage, Word, parse_words
 
 NOT_SPEECH = re.compile(r"\[[^\]]*\]|<[^>]*>|\{[^}]*\}|\(\d\)|^(sil|sp|spn|SIL)$")
-# Costs, for one word. An unlike word is cheaper left over than matched, so talk is not forced onto the text.
+# These are the costs for one word. Leaving a dissimilar word unmatched costs less than matching it, so that talk is
+# not forced onto the text.
 OTHER_WORD, UNLIKE, STRAY, MISSING_PART = 2.0, 6.0, 6.0, 12.0
 JUMPS = Jumps(skip=3, skip_each=0.5, back=3, back_each=0.5)
 
 
 def transcribed_words(transcript: str) -> tuple[Word, ...]:
-    """Without marks such as [cough] and <unk>."""
+    """Return the words of a transcript, without marks such as [cough] and <unk>."""
     return parse_words(NOT_SPEECH.sub(" ", transcript))
 
 
 def timed_words(times: Sequence[tuple[str, float, float]]) -> list[Spoken]:
+    """Turn (label, start, end) intervals into spoken items, dropping those that hold no speech."""
     labels = [
         (" ".join(w.forms[0] for w in transcribed_words(label)), start, end) for label, start, end in times
     ]
@@ -32,9 +34,13 @@ def timed_words(times: Sequence[tuple[str, float, float]]) -> list[Spoken]:
 
 
 def compare(said: Sequence[Spoken], passage: Passage) -> list[Spoken]:
-    """`said`, regrouped into attempts at the passage's words and extras, with no judge needed."""
+    """Regroup the items in `said` into attempts at the passage's words and extras.
+
+    The words are known, so each attempt is marked right or wrong without the word judge.
+    """
     parts = [part for item in said for part in _single_words(item)]
-    words, title = (*passage.title, *passage.words), len(passage.title)
+    words = (*passage.title, *passage.words)
+    title_length = len(passage.title)
     tokens = sorted({token for word in words for form in word.forms for token in form.split()})
     column = {token: FIRST_TOKEN + i for i, token in enumerate(tokens)}
 
@@ -46,18 +52,22 @@ def compare(said: Sequence[Spoken], passage: Passage) -> list[Spoken]:
         distance = process.cdist(
             [part.said for part in parts], tokens, scorer=Levenshtein.normalized_distance
         )
-        same = np.equal.outer(np.array([_sound(p.said) for p in parts]), np.array(list(map(_sound, tokens))))
+        heard = np.array([_pronunciation(part.said) for part in parts])
+        expected = np.array([_pronunciation(token) for token in tokens])
+        same = np.equal.outer(heard, expected)
         scores[1::2, FIRST_TOKEN:] = np.where(same, 0, -OTHER_WORD - UNLIKE * distance)
     chains = [[[column[token] for token in form.split()] for form in word.forms] for word in words]
 
     spoken, done = [], 0
-    for visit in best_path(scores, chains, JUMPS, optional=title):
-        own = parts[visit.first // 2 : (visit.last + 1) // 2]
+    for visit in best_path(scores, chains, JUMPS, optional=title_length):
+        matched_parts = parts[visit.first // 2 : (visit.last + 1) // 2]
         spoken += parts[done : visit.first // 2]
         done = (visit.last + 1) // 2
-        if own and visit.word >= title:
-            text, form = " ".join(part.said for part in own), words[visit.word].forms[visit.form]
-            spoken.append(Spoken(text, own[0].start, own[-1].end, visit.word - title, form))
+        if matched_parts and visit.word >= title_length:
+            text = " ".join(part.said for part in matched_parts)
+            form = words[visit.word].forms[visit.form]
+            start, end = matched_parts[0].start, matched_parts[-1].end
+            spoken.append(Spoken(text, start, end, visit.word - title_length, form))
     spoken += parts[done:]
     pair_substitutions(spoken, passage.words)
     for item in spoken:
@@ -68,10 +78,11 @@ def compare(said: Sequence[Spoken], passage: Passage) -> list[Spoken]:
 
 
 def _single_words(item: Spoken) -> list[Spoken]:
+    """Split an item into single words that share its time equally."""
     words = item.said.split()
-    edges = np.linspace(item.start, item.end, len(words) + 1).tolist()
-    return [Spoken(word, edges[i], edges[i + 1]) for i, word in enumerate(words)]
+    boundaries = np.linspace(item.start, item.end, len(words) + 1).tolist()
+    return [Spoken(word, boundaries[i], boundaries[i + 1]) for i, word in enumerate(words)]
 
 
-def _sound(word: str) -> str:
+def _pronunciation(word: str) -> str:
     return " ".join(pronunciations(word)[0]) if is_word(word) else word

@@ -1,8 +1,9 @@
-"""The best path of a reader through a text, who may skip, go back, say other things and stop early.
+"""A Viterbi search for the path of a reader who may skip words, go back, say other things and stop early.
 
-The graph is a row of gaps with a word between each two. A word is a chain of tokens with optional blanks
-between them, or several chains if it can be said in several ways. A gap takes silence and stray speech, and
-leads into any word: the next for nothing, another at a cost. The path starts in the first gap and ends in any.
+The graph is a row of gaps with a word between each pair. A word is a chain of tokens with optional blanks between
+them, or several chains if it can be said in several ways. A gap absorbs silence and stray speech, and leads into
+any word. Entering the next word is free, and jumping to another has a cost. The path starts in the first gap and
+may end in any.
 """
 
 from collections.abc import Sequence
@@ -14,16 +15,23 @@ import numpy as np
 
 from orfkit.cache.records import Floats
 
-GAP, BLANK, FIRST_TOKEN = 0, 1, 2  # columns of the scores
-BEHIND, AHEAD = 60, 120  # words searched round the best so far, which keeps time and memory linear
-BLOCK = 200  # steps between moves of that window
-LINGER = 0.005  # a step in the first gap: of two equal beginnings, the earlier is likelier the teacher's
+GAP, BLANK, FIRST_TOKEN = 0, 1, 2  # These are columns of the score matrix.
+# Only this many words behind and ahead of the best state so far are searched, which keeps time and memory linear.
+BEHIND, AHEAD = 60, 120
+BLOCK = 200  # The search window moves once in this many steps.
+# This bonus for each step in the first gap favours the later of two equally good beginnings, because the earlier
+# one is more likely to be the teacher's.
+LINGER = 0.005
 NEVER = -1e30
 
 
 @dataclass(frozen=True)
 class Jumps:
-    """Costs, in the units of the scores."""
+    """The costs of skipping ahead and of going back, in the units of the scores.
+
+    A jump has a fixed cost (`skip` or `back`) plus a cost for each word that it crosses (`skip_each` or
+    `back_each`).
+    """
 
     skip: float = 5.0
     skip_each: float = 0.7
@@ -32,18 +40,21 @@ class Jumps:
 
 
 class Visit(NamedTuple):
+    """One pass through a word, given by the indices of the word and of its spoken form."""
+
     word: int
     form: int
-    first: int  # steps
+    first: int  # The first and last steps that the path spends in the word.
     last: int
 
 
 def best_path(
     scores: Floats, words: Sequence[Sequence[Sequence[int]]], jumps: Jumps, optional: int = 0
 ) -> list[Visit]:
-    """The words gone through, in time order. The first `optional` may be passed over for nothing.
+    """Return the words that the best path visits, in time order.
 
-    `scores` is (steps, columns), and `words` has the columns of each way of saying each word.
+    `scores` has shape (steps, columns). `words` gives the token columns of each spoken form of each word. The first
+    `optional` words may be skipped at no cost.
     """
     graph = _Graph(words, jumps)
     state = np.full(len(graph.column), NEVER, np.float32)
@@ -73,6 +84,8 @@ def best_path(
 
 
 class _Graph:
+    """The states of the search in one flat array, with the score column that each state reads."""
+
     def __init__(self, words: Sequence[Sequence[Sequence[int]]], jumps: Jumps) -> None:
         column, gaps, chains = [GAP], [0], []
         for word, forms in enumerate(words):
@@ -102,7 +115,7 @@ class _Window:
         self.firsts, self.lasts = graph.firsts[chains] - self.offset, graph.lasts[chains] - self.offset
 
     def advance(self, state: Floats, scores: Floats) -> Floats:
-        """(steps + 1, states): the best score of each state before and after each step."""
+        """Return the best score of each state before and after each step, with shape (steps + 1, states)."""
         jumps, gaps, firsts, lasts, word = self.graph.jumps, self.gaps, self.firsts, self.lasts, self.word
         block = np.concatenate([state[None], scores[:, self.graph.column[self.states]]], dtype=np.float32)
         block[1:, 0] += LINGER * (self.low == 0)
@@ -123,7 +136,7 @@ class _Window:
         return block
 
     def came_from(self, at: int, before: Floats) -> int:
-        """The state that the best path into `at` was in, given the scores a step earlier."""
+        """Return the previous state on the best path into state `at`, given the scores one step earlier."""
         graph, here = self.graph, at - self.offset
         if at in graph.chain_at:
             distance = graph.word[graph.chain_at[at]] - self.low - np.arange(len(self.gaps))

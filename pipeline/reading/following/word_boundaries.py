@@ -1,4 +1,7 @@
-"""Where words really start and end. The recogniser marks letters, and cannot tell a held sound from silence."""
+"""Refining word boundaries with the intensity contour.
+
+The recogniser only marks letters, and cannot tell a held sound from silence.
+"""
 
 from collections.abc import Sequence
 
@@ -7,36 +10,36 @@ import numpy as np
 from orfkit.cache import Contour
 from orfkit.pipeline.reading.following.spoken import Spoken
 
-ONSET = 0.03  # seconds by which a sound comes before the frame that marks its letter
+ONSET = 0.03  # A sound starts this many seconds before the frame that marks its letter.
 MIN_SILENCE = 0.08
-MAX_LEAD, MAX_TAIL = (
-    0.25,
-    0.6,
-)  # how far sound may extend a word beyond its letters; further is breath or noise
-BELOW_SPEECH, ABOVE_NOISE, AT_LEAST_BELOW = 28, 5, 10  # dB
+# Sound may extend a word by this many seconds before and after its letters. Anything further is breath or noise.
+MAX_LEAD, MAX_TAIL = 0.25, 0.6
+# These set the threshold of silence, in dB from the levels of the speech and of the noise.
+BELOW_SPEECH, ABOVE_NOISE, AT_LEAST_BELOW = 28, 5, 10
 
 
 def fit_to_sound(spoken: Sequence[Spoken], intensity: Contour, start: float, end: float) -> None:
-    """Words that have silence between them stop at it, and others meet. `start` and `end` bound the audio."""
+    """Adjust the items' times in place, so that words stop at a silence between them and otherwise meet.
+
+    `start` and `end` are the limits of the audio, in seconds.
+    """
     if not spoken:
         return
     times, level = intensity.times, intensity["db"]
-    during = level[times.searchsorted(spoken[0].start) - 1 :][
-        : round((spoken[-1].end - spoken[0].start) / intensity.shift) + 2
-    ]
-    speech = np.percentile(
-        level[np.clip(times.searchsorted([s.start for s in spoken]) + 3, 0, len(level) - 1)], 75
-    )
+    frame_count = round((spoken[-1].end - spoken[0].start) / intensity.shift) + 2
+    during = level[times.searchsorted(spoken[0].start) - 1 :][:frame_count]
+    early_in_words = np.clip(times.searchsorted([item.start for item in spoken]) + 3, 0, len(level) - 1)
+    speech = np.percentile(level[early_in_words], 75)
     noise = np.percentile(during if len(during) else level, 3)
     quiet = level < min(max(speech - BELOW_SPEECH, noise + ABOVE_NOISE), speech - AT_LEAST_BELOW)
-    edges = np.flatnonzero(np.diff(quiet, prepend=False, append=False)).reshape(-1, 2)
-    silences = intensity.start + (edges - 0.5) * intensity.shift  # (silences, 2)
+    quiet_runs = np.flatnonzero(np.diff(quiet, prepend=False, append=False)).reshape(-1, 2)
+    silences = intensity.start + (quiet_runs - 0.5) * intensity.shift  # (silences, 2)
 
     for before, after in zip([None, *spoken], [*spoken, None], strict=True):
-        low, high = before.end if before else start, max(start, after.start - ONSET) if after else end
-        inside = silences[silences[:, 1].searchsorted(low) : silences[:, 0].searchsorted(high)].clip(
-            low, max(low, high)
-        )
+        low = before.end if before else start
+        high = max(start, after.start - ONSET) if after else end
+        overlapping = silences[silences[:, 1].searchsorted(low) : silences[:, 0].searchsorted(high)]
+        inside = overlapping.clip(low, max(low, high))
         inside = inside[inside[:, 1] - inside[:, 0] >= (MIN_SILENCE if before and after else 0)]
         stop, resume = (inside[0, 0], inside[-1, 1]) if len(inside) else (high, high)
         if before:

@@ -2,4 +2,4 @@
 
 from pathlib import Path
 
-JUDGE_WEIGHTS = Path(__file__).with_name("judge.safetensors")  # `rebuild/judge.py` makes these.
+JUDGE_WEIGHTS = Path(__file__).with_name("judge.safetensors")  # `rebuild/judge.py` trains these weights.

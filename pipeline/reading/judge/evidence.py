@@ -1,8 +1,7 @@
-"""What the word judge is told about each attempt.
+"""The input features of the word judge, for each attempt at a word.
 
-Nothing here is an embedding or a vocabulary position: it is all spellings, durations and capped
-log-probabilities, most of them also set against the reader's other words, so that any English CTC
-checkpoint gives it.
+No feature is an embedding or a vocabulary position, so any English CTC checkpoint can supply them. They all come
+from spellings, durations and capped log-probabilities, and most are also compared with the reader's other words.
 """
 
 from collections.abc import Sequence
@@ -17,7 +16,7 @@ from orfkit.pipeline.reading.following.spoken import EXTRA, Spoken, likeness
 from orfkit.pipeline.reading.following.viterbi import BLANK, FIRST_TOKEN
 from orfkit.pipeline.reading.text import lexicon
 
-BROAD = ("aeiouyw", "bpdtckqg", "fvszxhjc", "mnlr")  # vowels, stops, fricatives, sonorants
+BROAD = ("aeiouyw", "bpdtckqg", "fvszxhjc", "mnlr")  # Vowels, stops, fricatives and sonorants.
 PHONE_KINDS = {
     **dict.fromkeys(["IY", "IH", "EY", "EH", "AE", "Y"], "i"),
     **dict.fromkeys(["AA", "AH", "AY", "AW", "ER"], "a"),
@@ -33,13 +32,13 @@ PHONE_KINDS = {
         for phone in kind
     },
 }
-CONTEXT = 1  # frames on each side that a word's letters may also use
-MAX_FRAMES, GROUP = 150, 128
-NEAR, WIDE = 3, 20  # words on each side
+CONTEXT = 1  # A word's letters may also use this many frames on each side of it.
+MAX_FRAMES, GROUP = 150, 128  # The most frames used for one word, and the number of words aligned at once.
+NEAR, WIDE = 3, 20  # The two neighbourhoods of a word reach this many words on each side.
 
 
 def evidence(letters: Letters, spoken: Sequence[Spoken]) -> dict[str, Floats]:
-    """Name → a value for each of `spoken` that is an attempt at a word."""
+    """Return the features by name. Each has one value for every item of `spoken` that attempts a word."""
     places = [i for i, item in enumerate(spoken) if item.index != EXTRA]
     attempts = [spoken[i] for i in places]
     rows = [_of_spelling(spoken[i]) | _of_surroundings(spoken, i) for i in places]
@@ -56,6 +55,7 @@ def evidence(letters: Letters, spoken: Sequence[Spoken]) -> dict[str, Floats]:
 
 
 def _of_spelling(item: Spoken) -> dict[str, float]:
+    """Return the features that compare the heard spelling and phones with the expected ones."""
     said, form = item.said.replace(" ", ""), item.form.replace(" ", "").replace("'", "")
     heard = lexicon.pronunciations(item.said)[0]
     expected = max(
@@ -89,6 +89,7 @@ def _of_spelling(item: Spoken) -> dict[str, float]:
 
 
 def _of_surroundings(spoken: Sequence[Spoken], place: int) -> dict[str, float]:
+    """Return the features of the gaps, extras and jumps on either side of an attempt."""
     item, values = spoken[place], {}
     for side, step in (("before", -1), ("after", 1)):
         other = spoken[place + step] if 0 <= place + step < len(spoken) else None
@@ -102,6 +103,7 @@ def _of_surroundings(spoken: Sequence[Spoken], place: int) -> dict[str, float]:
 
 
 def _of_frames(letters: Letters, attempts: Sequence[Spoken]) -> dict[str, Floats]:
+    """Return the features of how well each word's letters fit the recogniser's frames."""
     kinds = {
         "fit": letters.shortfall,
         "lenient_fit": letters.lenient(1),
@@ -136,12 +138,13 @@ def _of_frames(letters: Letters, attempts: Sequence[Spoken]) -> dict[str, Floats
 
 
 def _forced(scores: Floats, frames: Sequence[Ints], words: Sequence[Ints]) -> Floats:
-    """(kinds, words): the best CTC path that spells each word in its frames, under each kind of score."""
+    """Return the score of the best CTC path that spells each word in its frames, as (kinds of score, words)."""
     states = np.full((len(words), 2 * max(map(len, words)) + 1), BLANK)
     steps = np.full((max(map(len, frames)), len(words)), -1)
     for i, (word, span) in enumerate(zip(words, frames, strict=True)):
         states[i, 1 : 2 * len(word) : 2], steps[: len(span), i] = word, span
-    hop = np.where(states[:, 2:] != BLANK, 0, -np.inf)  # a doubled letter is one sound, so it needs no blank
+    # A doubled letter is one sound, so it needs no blank in between.
+    hop = np.where(states[:, 2:] != BLANK, 0, -np.inf)
     best = np.full((len(scores), *states.shape), -np.inf)
     best[..., 0] = 0
     for step in steps:
@@ -156,7 +159,7 @@ def _forced(scores: Floats, frames: Sequence[Ints], words: Sequence[Ints]) -> Fl
 
 
 def _others(values: Floats, reach: int) -> Floats:
-    """The mean over the words within `reach`, but for the word itself unless it is alone."""
+    """Return, for each word, the mean over the other words within `reach`. A lone word keeps its own value."""
     if len(values) == 1:
         return values
     total, count = (

@@ -16,20 +16,23 @@ from orfkit.pipeline.reading.text.lexicon import sounds_the_same
 
 
 def matrix(values: Mapping[str, Floats]) -> Floats:
+    """Stack named features into an (attempts, features) matrix, with the columns sorted by name."""
     return np.stack([values[name] for name in sorted(values)], axis=1, dtype=np.float32)
 
 
 def standardise(x: Floats, weights: Mapping[str, Floats]) -> Floats:
-    """Capped, so that a recording unlike any in training is judged like the nearest that was."""
+    """Standardise and clip the features, so that an outlier is judged like the nearest training example."""
     return np.asarray(np.clip((x - weights["centre"]) / weights["scale"], -6, 6))
 
 
 @dataclass(frozen=True)
 class Judge:
+    """An ensemble of networks with one hidden layer each, whose logits are averaged."""
+
     weights: Mapping[str, Floats]
 
     def chances(self, x: Floats) -> Floats:
-        """(attempts, evidence) → the probability that each is right."""
+        """Return the probability that each attempt is right, given an (attempts, features) matrix."""
         w = self.weights
         hidden = standardise(x, w) @ w["hidden.0.weight"] + w["hidden.0.bias"]
         hidden = np.where(hidden > 0, hidden, w["hidden.0.slope"][:, None, None] * hidden)
@@ -37,6 +40,7 @@ class Judge:
         return np.asarray(0.5 + 0.5 * np.tanh(logits / 2))
 
     def __call__(self, letters: Letters, spoken: Sequence[Spoken]) -> None:
+        """Set `chance`, `shortfall` and `right`, in place, on each item that attempts a passage word."""
         if attempts := [item for item in spoken if item.index != EXTRA]:
             values = evidence(letters, spoken)
             for item, chance, fit in zip(attempts, self.chances(matrix(values)), values["fit"], strict=True):
@@ -48,4 +52,5 @@ class Judge:
 
 @cache
 def shipped_judge() -> Judge:
+    """Return the word judge whose weights come with orfkit."""
     return Judge(load_file(JUDGE_WEIGHTS))

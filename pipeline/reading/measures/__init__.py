@@ -1,4 +1,7 @@
-"""The reading measures. docs/measures.md defines each. A module is a group: its NAMES, and `measure`."""
+"""The reading measures, which docs/measures.md defines.
+
+Each group of measures is a module with a list of `NAMES` and a `measure` function.
+"""
 
 from orfkit.pipeline.reading.measures import accuracy, breaks, pace, recognition, voice
 from orfkit.pipeline.reading.measures.performance import Performance
@@ -8,6 +11,6 @@ NAMES: tuple[str, ...] = tuple(name for group in GROUPS for name in group.NAMES)
 
 
 def measure(performance: Performance) -> dict[str, float]:
-    """Every measure. What a group leaves out could not be measured, and is NaN."""
+    """Return every measure by name. One that its group could not compute is NaN."""
     found = {name: value for group in GROUPS for name, value in group.measure(performance).items()}
     return {name: float(found.get(name, "nan")) for name in NAMES}

@@ -10,6 +10,7 @@ NAMES = (
 
 
 def measure(performance: Performance) -> dict[str, float]:
+    """Return the accuracy measures by name, or none if there is no passage."""
     if not performance.words:
         return {}
     statuses = [verdict.status for verdict in performance.verdicts]

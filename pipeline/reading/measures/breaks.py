@@ -1,4 +1,4 @@
-"""The phrase breaks that were made, against those that the text calls for."""
+"""Comparing the phrase breaks that the reader made with those that the text calls for."""
 
 import numpy as np
 
@@ -12,11 +12,16 @@ NAMES = (
 
 
 def measure(performance: Performance) -> dict[str, float]:
-    if not (junctures := performance.junctures):
+    """Return the phrase-break measures by name, or none if no two passage words were read in order."""
+    junctures = performance.junctures
+    if not junctures:
         return {}
     seconds = np.array(list(junctures.values()))
     expected = np.array([performance.words[index].break_after for index in junctures])
-    made, required, allowed = seconds > 0, expected == REQUIRED_BREAK, expected != NO_BREAK
+    made = seconds > 0
+    required = expected == REQUIRED_BREAK
+    allowed = expected != NO_BREAK
+    unexpected_share = np.nan if allowed.all() else seconds[~allowed].sum() / performance.seconds
     return {
         "break_true_negatives": (~made & ~required).sum(),
         "break_false_positives": (made & ~required).sum(),
@@ -26,7 +31,5 @@ def measure(performance: Performance) -> dict[str, float]:
         "break_accuracy": (made == required).mean(),
         "break_accuracy_lenient": (made == allowed).mean(),
         "expected_pause_share": seconds[required].sum() / performance.seconds if required.any() else np.nan,
-        "unexpected_pause_share": seconds[~allowed].sum() / performance.seconds
-        if not allowed.all()
-        else np.nan,
+        "unexpected_pause_share": unexpected_share,
     }

@@ -15,20 +15,21 @@ NAMES = (
 
 
 def measure(performance: Performance) -> dict[str, float]:
-    if not (seconds := performance.seconds):
+    """Return the pace measures by name, or none if nothing was said."""
+    seconds = performance.seconds
+    if not seconds:
         return {}
     spoken, spans = performance.spoken, performance.spans
-    syllables, pauses = (
-        sum(syllable_count(item.text) for item in spoken),
-        performance.pauses[performance.pauses > 0],
-    )
-    phone = np.maximum(spans[:, 1] - spans[:, 0], 0.01) / performance.phones
+    syllables = sum(syllable_count(item.text) for item in spoken)
+    pauses = performance.pauses[performance.pauses > 0]
+    phone_duration = np.maximum(spans[:, 1] - spans[:, 0], 0.01) / performance.phones
     words = zip(performance.words, performance.verdicts, strict=True)
     attempted = [word for word, verdict in words if verdict.status not in (NOT_REACHED, OPTIONAL)]
-    covered = sum(phone_count(word.forms[0]) for word in attempted) or np.nan
+    passage_phones_attempted = sum(phone_count(word.forms[0]) for word in attempted) or np.nan
+    pairwise_change = 2 * np.abs(np.diff(phone_duration)) / (phone_duration[1:] + phone_duration[:-1])
     return {
-        "passage_phones": covered,
-        "passage_phones_per_second": covered / seconds,
+        "passage_phones": passage_phones_attempted,
+        "passage_phones_per_second": passage_phones_attempted / seconds,
         "reading_time": seconds,
         "words_per_minute": 60 * len(spoken) / seconds,
         "syllables_per_second": syllables / seconds,
@@ -43,8 +44,8 @@ def measure(performance: Performance) -> dict[str, float]:
         "pause_longest": pauses.max() if len(pauses) else np.nan,
         "run_length": syllables / (len(pauses) + 1),
         "word_gap_mean": mean(spans[1:, 0] - spans[:-1, 1]),
-        "phone_duration_mean": mean(phone),
-        "phone_duration_sd": sd(phone),
-        "phone_duration_longest": phone.max(),
-        "rhythm_variability": 100 * mean(2 * np.abs(np.diff(phone)) / (phone[1:] + phone[:-1])),
+        "phone_duration_mean": mean(phone_duration),
+        "phone_duration_sd": sd(phone_duration),
+        "phone_duration_longest": phone_duration.max(),
+        "rhythm_variability": 100 * mean(pairwise_change),
     }

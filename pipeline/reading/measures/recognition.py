@@ -1,4 +1,4 @@
-"""How clearly the words came through."""
+"""Measures of how clearly the recogniser heard the words."""
 
 import numpy as np
 
@@ -13,11 +13,13 @@ NAMES = (
     "letter_entropy letter_share letter_gap_mean letter_gap_sd letter_gap_longest letter_delay "
     "entropy_per_phone letter_shortfall"
 ).split()
-PROMPT = 0.3  # seconds from one letter to the next
+MAX_FLUENT_GAP = 0.3  # In seconds. Any time beyond this from one letter to the next counts as delay.
 
 
 def measure(performance: Performance) -> dict[str, float]:
-    values, letters = dict[str, float](), performance.letters
+    """Return those recognition measures that can be computed, by name."""
+    values: dict[str, float] = {}
+    letters = performance.letters
     attempts = [
         s for s, kind in zip(performance.spoken, performance.kinds, strict=True) if kind == WORD and s.form
     ]
@@ -30,21 +32,21 @@ def measure(performance: Performance) -> dict[str, float]:
     first, last = np.floor((performance.spans[[0, -1], [0, 1]] - letters.start) / letters.shift).astype(int)
     first = max(0, first)
     log_probs, best = letters.log_probs[first : last + 1], letters.best[first : last + 1]
-    marked = best >= FIRST_TOKEN
-    gaps = np.diff(np.flatnonzero(marked & (np.diff(best, prepend=-1) != 0))) * letters.shift
+    has_letter = best >= FIRST_TOKEN
+    gaps = np.diff(np.flatnonzero(has_letter & (np.diff(best, prepend=-1) != 0))) * letters.shift
     entropy = -(np.exp(log_probs) * log_probs).sum(axis=1)
     if attempts:
         values["letter_shortfall"] = mean(np.array([item.shortfall for item in attempts]))
     return values | {
         "letter_gap_longest": gaps.max() if len(gaps) else np.nan,
-        "letter_delay": np.maximum(gaps - PROMPT, 0).sum(),
+        "letter_delay": np.maximum(gaps - MAX_FLUENT_GAP, 0).sum(),
         "entropy_per_phone": entropy.sum() / performance.phones.sum(),
         "dictionary_share": mean(
             np.array([is_word(word) for word in letters.spell(first, last).split()], float)
         ),
-        "letter_confidence": mean(np.exp(log_probs[marked].max(axis=1))),
-        "letter_entropy": mean(entropy[marked]),
-        "letter_share": mean(marked * 1.0),
+        "letter_confidence": mean(np.exp(log_probs[has_letter].max(axis=1))),
+        "letter_entropy": mean(entropy[has_letter]),
+        "letter_share": mean(has_letter.astype(float)),
         "letter_gap_mean": mean(gaps),
         "letter_gap_sd": sd(gaps),
     }

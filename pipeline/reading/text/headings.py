@@ -6,13 +6,15 @@ from itertools import pairwise
 
 MAX_TITLE_WORDS = 10
 MAX_HEADING_LINES = 5
-UNCAPITALISED = frozenset("a an the and or but of to in on at for with from by".split())  # Even in a title.
+# These words stay in lower case even in a title.
+UNCAPITALISED = frozenset("a an the and or but of to in on at for with from by".split())
 NAME_PARTICLES = frozenset("and by illustrated de del la van von der bin al".split())
 BYLINE = re.compile(
     r"\W*((written|story|retold|adapted|illustrated|pictures)( and \w+)? )?(by:?|author:) (?P<names>.+)",
     re.IGNORECASE,
 )
-MARKED_HEADING = re.compile("#+ ")  # As in Markdown. Headings from Word documents are marked so too.
+# This is Markdown's mark for a heading. Headings from Word documents are given the same mark.
+MARKED_HEADING = re.compile("#+ ")
 CLOSING_QUOTES = "\"”’'"
 
 
@@ -39,7 +41,7 @@ def count_heading_lines(lines: Sequence[str]) -> int:
 
 
 def is_byline(line: str) -> bool:
-    """ "by Ann Writer" is a byline, and "By the river" is not."""
+    """Return whether a line names an author. For example, "by Ann Writer" does and "By the river" does not."""
     match = BYLINE.fullmatch(line)
     if match is None or re.search(r"\w{3}[.,!?]\W*$", line):
         return False
@@ -49,7 +51,7 @@ def is_byline(line: str) -> bool:
 
 
 def looks_like_heading(lines: Sequence[str], row: int) -> bool:
-    """Whether a line is short, unpunctuated and set apart from the sentences round it.
+    """Return whether line `row` is short, unpunctuated and set apart from the sentences around it.
 
     Subheadings, running heads and page numbers all look like this.
     """
@@ -92,7 +94,7 @@ def _is_title_of_list(lines: Sequence[str]) -> bool:
     if not first[:1].isupper():
         return False
     if not lines[1] and (len(others) == 1 or lines[3:4] != [""]):
-        return True  # It alone is followed by a blank line.
+        return True  # Only the first line is followed by a blank line.
     if len(first.split()) < 2:
         return False
     if all(len(line.split()) == 1 for line in others):

@@ -1,4 +1,4 @@
-"""Whether a text is English. Only English readings can be followed."""
+"""Detecting whether a text is English, since only English readings can be aligned with their text."""
 
 import re
 import unicodedata
@@ -23,7 +23,10 @@ CLOSED_SYLLABLE = re.compile("[b-df-hj-np-tv-z]{0,2}[aeiou][b-df-hj-np-tv-z]{1,2
 
 @lru_cache(maxsize=256)
 def is_english(text: str) -> bool:
-    """Return False only on positive evidence, so that local names and nonsense words still count as English."""
+    """Return whether a text is English.
+
+    The answer is False only on positive evidence, so local names and nonsense words still count as English.
+    """
     letters = [letter for letter in text if letter.isalpha()]
     latin = sum(unicodedata.name(letter, "").startswith("LATIN") for letter in letters)
     if 2 * latin < len(letters):
@@ -49,7 +52,7 @@ def is_english(text: str) -> bool:
 
 
 def _words_without_names(text: str) -> list[str]:
-    """Capitalised words are left out, except short ones such as "El" and "He"."""
+    """Return the words in lower case, leaving out capitalised ones unless they are short, like "El" and "He"."""
     words = re.findall(r"[^\W\d_]+", unicodedata.normalize("NFC", text))
     return [word.lower() for word in words if not word.istitle() or len(word) < 3]
 

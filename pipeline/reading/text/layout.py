@@ -1,7 +1,7 @@
-"""Telling a passage from what else is printed on its sheet.
+"""Separating a passage from everything else that is printed on its sheet.
 
-What is certainly not for reading aloud is left out. What is doubtful stays, between `DOUBT_OPENS` and
-`DOUBT_CLOSES`, and a child may read it or not.
+Text that is certainly not for reading aloud is left out. Doubtful text is kept between the markers `DOUBT_OPENS`
+and `DOUBT_CLOSES`, and a child may read it or skip it.
 """
 
 import re
@@ -47,6 +47,8 @@ BROKEN_WORD = re.compile(
 
 @dataclass(frozen=True)
 class Layout:
+    """The text of a sheet, split into its heading, its paragraphs and what is left out."""
+
     heading: tuple[str, ...]  # The lines of the title and byline.
     paragraphs: tuple[str, ...]
     left_out: dict[str, list[str]]  # Each kind of thing that is not counted, with what was printed.
@@ -75,21 +77,25 @@ def read_layout(text: str) -> Layout:
     if _is_play(lines):
         body = _without_labels_and_directions(lines, left_out)
     else:
-        body = SQUARE_BRACKETS.sub(_doubted_match, "\n".join(_mark_doubtful_lines(lines)))
-    body = BROKEN_WORD.sub(_joined, body).replace(SOFT_HYPHEN, "")
-    return Layout(tuple(heading), _paragraphs(body), {kind: own for kind, own in left_out.items() if own})
+        body = SQUARE_BRACKETS.sub(_mark_doubtful_match, "\n".join(_mark_doubtful_lines(lines)))
+    body = BROKEN_WORD.sub(_rejoin_broken_word, body).replace(SOFT_HYPHEN, "")
+    return Layout(
+        tuple(heading),
+        _paragraphs(body),
+        {kind: items for kind, items in left_out.items() if items},
+    )
 
 
-def _doubted(text: str) -> str:
+def _mark_doubtful(text: str) -> str:
     return f" {DOUBT_OPENS} {text} {DOUBT_CLOSES} "
 
 
-def _doubted_match(match: re.Match[str]) -> str:
-    return _doubted(match[0])
+def _mark_doubtful_match(match: re.Match[str]) -> str:
+    return _mark_doubtful(match[0])
 
 
 def _is_form_or_footer(line: str) -> bool:
-    """Examples are "Name: ____", "Grade 2, Passage 3", "Page 4" and a copyright notice."""
+    """Return whether a line is like "Name: ____", "Grade 2, Passage 3", "Page 4" or a copyright notice."""
     if len(line.split()) > MAX_FORM_WORDS:
         return bool(DIRECTIONS.match(line))
     if (
@@ -108,17 +114,18 @@ def _is_form_or_footer(line: str) -> bool:
 
 
 def _without_numbering(lines: list[str], left_out: dict[str, list[str]]) -> list[str]:
+    """Return the lines with one series of word counts or line numbers removed, or marked if it is doubtful."""
     numbering = find_numbering(lines)
     if numbering is None:
         return lines
     changed = list(lines)
     for number in reversed(numbering.numbers):
         line = changed[number.line]
-        kept = " " if numbering.certain else _doubted(line[number.start : number.end])
+        kept = " " if numbering.certain else _mark_doubtful(line[number.start : number.end])
         changed[number.line] = f"{line[: number.start]}{kept}{line[number.end :]}".strip()
     if numbering.certain:
         left_out.setdefault(numbering.kind, []).extend(str(number.value) for number in numbering.numbers)
-    # A line that held only a number is no paragraph break.
+    # A line that held only a number is dropped, so that it is not taken for a paragraph break.
     return [after for before, after in zip(lines, changed, strict=True) if after or not before]
 
 
@@ -143,7 +150,10 @@ def _is_play(lines: Sequence[str]) -> bool:
 
 
 def _without_labels_and_directions(lines: Sequence[str], left_out: dict[str, list[str]]) -> str:
-    """Each speech becomes a paragraph. Round brackets may hold a direction or a speaker's aside."""
+    """Return a play's text with one paragraph for each speech, and add what was removed to `left_out`.
+
+    Text in round brackets is marked as doubtful, because it may be a stage direction or a speaker's aside.
+    """
     speeches = []
     for line in _mark_doubtful_lines(lines, labels=False):
         if label := _speaker_label(line):
@@ -152,20 +162,22 @@ def _without_labels_and_directions(lines: Sequence[str], left_out: dict[str, lis
         speeches.append(line)
     body = "\n".join(speeches)
     left_out["stage directions"] = SQUARE_BRACKETS.findall(body)
-    return ROUND_BRACKETS.sub(_doubted_match, SQUARE_BRACKETS.sub(" ", body))
+    return ROUND_BRACKETS.sub(_mark_doubtful_match, SQUARE_BRACKETS.sub(" ", body))
 
 
 def _mark_doubtful_lines(lines: Sequence[str], labels: bool = True) -> list[str]:
-    """Mark subheadings, running heads, a lone label, and numbers that are set off but form no count."""
+    """Mark as doubtful any subheadings, running heads, lone speaker labels, and set-off numbers in no series."""
     marked = []
     for row, line in enumerate(lines):
         if labels and (label := _speaker_label(line)):
-            line = _doubted(label[0]) + line[label.end() :]
+            line = _mark_doubtful(label[0]) + line[label.end() :]
         elif looks_like_heading(lines, row):
-            line = _doubted(line.lstrip("# "))
+            line = _mark_doubtful(line.lstrip("# "))
         else:
             for place in PLACES:
-                line = place.sub(lambda match: _doubted(match[0]) if _stands_apart(match) else match[0], line)
+                line = place.sub(
+                    lambda match: _mark_doubtful(match[0]) if _stands_apart(match) else match[0], line
+                )
         marked.append(line)
     return marked
 
@@ -175,7 +187,7 @@ def _stands_apart(number: re.Match[str]) -> bool:
     return is_set_off(number) and not number[0].rstrip().endswith(".")
 
 
-def _joined(match: re.Match[str]) -> str:
+def _rejoin_broken_word(match: re.Match[str]) -> str:
     """Return the first part of a word that a line break split, with its hyphen if the word has one anyway."""
     first, rest = match["first"], match["rest"]
     whole = is_word((first + rest).lower()) and not is_word(f"{first}-{rest}".lower())

@@ -13,7 +13,7 @@ PLACES = (
 )
 MISCOUNT = 2  # A sheet may count hyphenated words and dashes differently, by this many words a line.
 HEADING_WORDS = 25  # A count may leave out this many words of title and heading.
-LOOK_BACK = 4  # This many of the story's own numbers may stand between two numbers of a count.
+LOOK_BACK = 4  # Up to this many numbers from the story itself may come between two numbers of a count.
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Number:
     words_before: int
     words_in_line: int
     filled_lines_before: int
-    set_off: bool  # Whether brackets, a tab or a wide space part it from the text.
+    set_off: bool  # Whether brackets, a tab or a wide space separate it from the text.
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def find_numbering(lines: Sequence[str]) -> Numbering | None:
 
 
 def is_set_off(match: re.Match[str]) -> bool:
-    """Whether more than a single space parts the matched number from the text."""
+    """Return whether more than a single space separates the matched number from the text."""
     return match[0].replace(match["number"], "", 1) != " "
 
 
@@ -88,7 +88,7 @@ def _count_words(text: str) -> int:
 def _longest_chain(
     numbers: Sequence[Number], starts: Callable[[Number], bool], continues: Callable[[Number, Number], bool]
 ) -> list[Number]:
-    """The longest run of numbers of which the first `starts` a count and each next one `continues` it."""
+    """Return the longest run of numbers in which the first `starts` a count and each next one `continues` it."""
     lengths: list[int] = []
     previous: list[int | None] = []
     for position, number in enumerate(numbers):
@@ -106,7 +106,7 @@ def _longest_chain(
 
 
 def _starts_word_count(number: Number) -> bool:
-    """A count before a line may include that line."""
+    """Return whether a number can begin a word count. A count printed before a line may include that line."""
     return -HEADING_WORDS <= number.value - number.words_before <= number.words_in_line + MISCOUNT
 
 

@@ -12,7 +12,8 @@ from orfkit.pipeline.reading.text.spellings import spoken_forms
 
 NO_BREAK, OPTIONAL_BREAK, REQUIRED_BREAK = range(3)
 BEFORE_A_NAME = re.compile(r"\W*(mr|mrs|ms|dr|st|mt|prof|vs|[a-hj-z]|([a-z]\.)+[a-z])\.", re.IGNORECASE)
-# A dash or an ellipsis parts two words even with no space round it, and so does a sentence typed without one.
+# A dash or an ellipsis separates two words even with no space around it. So does punctuation that was typed without
+# a following space.
 WORD_ENDS = re.compile(
     r"\s+|(?<=[—…”])(?=\w)|(?<=--)(?=\w)|(?<=\.\.\.)(?=\w)|(?<=[a-z]{2}[.,;!?–])(?=[A-Za-z]{2}|[AI]\b)"
 )
@@ -21,6 +22,8 @@ PARAGRAPH_MARK = "\ufdd2"
 
 @dataclass(frozen=True)
 class Word:
+    """One word of a passage, with its spoken forms and the kind of phrase break that follows it."""
+
     printed: str
     forms: tuple[str, ...]  # The ways of saying it, the likeliest first.
     break_after: int = NO_BREAK
@@ -30,10 +33,12 @@ class Word:
 
 @dataclass(frozen=True)
 class Passage:
+    """The words that a child should read, with the heading and whatever else was left out of the sheet."""
+
     heading: tuple[str, ...]  # The lines of the title and byline, as printed.
     title: tuple[Word, ...]  # Their words, which may be read or not and are never counted.
     words: tuple[Word, ...]
-    left_out: Mapping[str, list[str]]  # As in `Layout`.
+    left_out: Mapping[str, list[str]]  # The same as `Layout.left_out`.
 
 
 @lru_cache(maxsize=256)
@@ -49,7 +54,9 @@ def parse_passage(text: str) -> Passage:
 def parse_words(text: str) -> tuple[Word, ...]:
     """Split running text into words. Punctuation stays with the word beside it."""
     words: list[Word] = []
-    opening, doubts, new_paragraph = "", 0, False
+    opening = ""  # Punctuation that belongs in front of the next word.
+    doubts = 0  # The number of doubtful spans that are open.
+    new_paragraph = False
     for token in WORD_ENDS.split(text):
         if token == PARAGRAPH_MARK:
             new_paragraph = True
@@ -64,14 +71,15 @@ def parse_words(text: str) -> tuple[Word, ...]:
             words[-1] = replace(words[-1], printed=f"{words[-1].printed} {token}")
         else:
             opening += token
-    return tuple(replace(w, break_after=_break(w, after)) for w, after in zip_longest(words, words[1:]))
+    return tuple(replace(w, break_after=_break_after(w, after)) for w, after in zip_longest(words, words[1:]))
 
 
-def _break(word: Word, following: Word | None) -> int:
+def _break_after(word: Word, following: Word | None) -> int:
     if following is None:
         return REQUIRED_BREAK
-    marks = set(ending := re.split(r"\w", word.printed)[-1])
-    goes_on = following.printed[0].islower()  # As in: "Stop!" she said.
+    ending = re.split(r"\w", word.printed)[-1]
+    marks = set(ending)
+    goes_on = following.printed[0].islower()  # The sentence goes on, as in: "Stop!" said Ann.
     if marks & set(".!?") and not goes_on and not BEFORE_A_NAME.fullmatch(word.printed):
         return REQUIRED_BREAK
     if marks & set(";:"):

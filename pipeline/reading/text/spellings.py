@@ -51,8 +51,8 @@ PIECES = re.compile(
 
 
 def spoken_forms(printed: str) -> tuple[str, ...]:
-    """The likeliest first. Empty for bare punctuation."""
-    plain = re.sub(r"^ and ", "", "".join(map(_plain, printed)))
+    """Return the ways of saying a printed word, the likeliest first. Bare punctuation has none."""
+    plain = re.sub(r"^ and ", "", "".join(map(_transliterate, printed)))
     bare = re.sub(r"^\W+|\W+$", "", plain)
     if bare in ROMAN and len(bare) > 1:
         number = str(ROMAN.index(bare) + 2)
@@ -64,7 +64,7 @@ def spoken_forms(printed: str) -> tuple[str, ...]:
     pieces = []
     for match in matches:
         kind, piece = str(match.lastgroup), match[match.lastindex or 0]
-        ways = _say(kind, piece)
+        ways = _forms_of_piece(kind, piece)
         if is_code and kind == "word" and len(piece) <= 3:
             ways = [*ways, _letter_names(piece)]
         pieces.append(ways)
@@ -76,7 +76,7 @@ def _letter_names(letters: str) -> str:
     return " ".join(LETTER_NAMES[ord(letter) - ord("a")] for letter in letters if letter.isalpha())
 
 
-def _plain(character: str) -> str:
+def _transliterate(character: str) -> str:
     if character in "´`":
         return "'"
     if character in "½¼¾":
@@ -85,7 +85,8 @@ def _plain(character: str) -> str:
     return character if unicodedata.category(character).startswith("S") else anyascii(character)
 
 
-def _say(kind: str, piece: str) -> list[str]:
+def _forms_of_piece(kind: str, piece: str) -> list[str]:
+    """Return the ways of saying one match of `PIECES`, where `kind` is the name of the group that matched."""
     match kind:
         case "word":
             return ABBREVIATIONS.get(piece, [piece])
@@ -99,15 +100,19 @@ def _say(kind: str, piece: str) -> list[str]:
             return [re.sub("y$", "ie", _number(piece)[0]) + "s"]
         case "clock":
             hours, minutes = piece.split(":")
-            ends = (
-                ["o'clock", ""] if minutes == "00" else [("oh " if minutes < "10" else "") + _words(minutes)]
-            )
+            if minutes == "00":
+                ends = ["o'clock", ""]
+            elif minutes < "10":
+                ends = [f"oh {_words(minutes)}"]
+            else:
+                ends = [_words(minutes)]
             return [f"{_words(hours)} {end}".strip() for end in ends]
         case "money":
-            (unit, small), (whole, _, part) = CURRENCIES[piece[0]], piece[1:].partition(".")
+            unit, small = CURRENCIES[piece[0]]
+            whole, _, part = piece[1:].partition(".")
             amounts = [f"{amount} {unit}{'' if whole == '1' else 's'}" for amount in _cardinal(whole)]
             if not part.strip("0"):
-                return [*amounts, _words(whole)]  # as in "$5 million"
+                return [*amounts, _words(whole)]  # The bare number is for cases like "$5 million".
             change = _words(part.ljust(2, "0"))
             joined = [
                 f"{amounts[0]} and {change} {small}",
@@ -138,7 +143,7 @@ def _number(piece: str) -> list[str]:
 
 
 def _pairs(digits: str) -> str:
-    """As in "three sixty five" for 365."""
+    """Spell out digits in pairs, such as "three sixty five" for 365."""
     odd = len(digits) % 2
     pairs = re.findall("..", digits[odd:])
     words = [_digits(pair).replace("zero", "oh") if pair[0] == "0" else _words(pair) for pair in pairs]
