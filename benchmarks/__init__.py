@@ -1,1 +1,1 @@
-"""orfkit beside the alternatives, on the same samples in the same run."""
+"""Benchmarks that compare orfkit with the alternatives, on the same samples in the same run."""

@@ -1,4 +1,4 @@
-"""`make bench`"""
+"""`make bench`: run the speed and fidelity benchmarks."""
 
 import os
 import tempfile
@@ -43,14 +43,16 @@ def main(data: str, cache: str | None, target: str | None, model: str, only: str
             encoder.main(torch.device("cpu"))
         if {"commands", *TRAININGS} & set(parts):
             folder = cache or scratch / "cache"
-            first = (
-                None if cache else run(orfkit("extract", data, "--model", model, "--cache", folder)).seconds
-            )
-            dataset = RatedDataset.of(features := FeatureCache(folder), target)
+            extract_seconds = None
+            if not cache:
+                extract_seconds = run(orfkit("extract", data, "--model", model, "--cache", folder)).seconds
+            features = FeatureCache(folder)
+            dataset = RatedDataset.of(features, target)
             if "commands" in parts:
-                commands.measure(features, dataset.ratings.target, files, scratch, first)
-            for part in filter(parts.__contains__, TRAININGS):
-                TRAININGS[part](features, dataset, scratch)
+                commands.measure(features, dataset.ratings.target, files, scratch, extract_seconds)
+            for part, benchmark in TRAININGS.items():
+                if part in parts:
+                    benchmark(features, dataset, scratch)
         if "fidelity" in parts:
             fidelity.compare(files, model)
 

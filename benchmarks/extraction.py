@@ -1,4 +1,4 @@
-"""`orfkit extract --no-trim` beside the plain script."""
+"""Timing `orfkit extract --no-trim` against the plain script."""
 
 import shutil
 import sys
@@ -20,33 +20,42 @@ LENGTHS = {"4 s clips": 4, "25 s passages": 25, "60 s passages": 60}
 
 
 def cut(files: Sequence[Path], length: float, total: float, folder: Path, spread: float = 0.25) -> float:
-    """Write about `total` seconds of speech as WAV files near `length`, and return the true total."""
-    parts, held = list[Floats](), 0
-    while held < (total + 2 * length) * SAMPLE_RATE:
+    """Write about `total` seconds of speech as WAV files of about `length` seconds, and return the true total."""
+    parts: list[Floats] = []
+    loaded = 0
+    while loaded < (total + 2 * length) * SAMPLE_RATE:
         parts.append(decode.load(files[len(parts) * 37 % len(files)]))
-        held += len(parts[-1])
-    speech, random, done = np.concatenate(parts), np.random.default_rng(0), 0
+        loaded += len(parts[-1])
+    speech = np.concatenate(parts)
+    random = np.random.default_rng(0)
+    written = 0
     folder.mkdir(parents=True)
-    while done < total * SAMPLE_RATE:
+    while written < total * SAMPLE_RATE:
         samples = int(length * random.uniform(1 - spread, 1 + spread) * SAMPLE_RATE)
-        soundfile.write(folder / f"{done:09}.wav", speech[done : done + samples], SAMPLE_RATE)
-        done += samples
-    return done / SAMPLE_RATE
+        soundfile.write(folder / f"{written:09}.wav", speech[written : written + samples], SAMPLE_RATE)
+        written += samples
+    return written / SAMPLE_RATE
 
 
 def compare(files: Sequence[Path], model: str, scratch: Path) -> None:
-    """Where bfloat16 is only emulated, autocast is no rival, and less audio takes as long."""
-    checkpoint, native = str(find_checkpoint(model).folder), fast_dtype(torch.device("cpu")) == torch.bfloat16
+    """Print the time, memory and disk space of orfkit and the plain script, for each length of recording.
+
+    On a CPU that only emulates bfloat16, autocast is too slow to be worth timing, and less audio is used so that
+    the benchmark takes about as long.
+    """
+    checkpoint = str(find_checkpoint(model).folder)
+    native_bfloat16 = fast_dtype(torch.device("cpu")) == torch.bfloat16
+    precisions = ["float32", "autocast"] if native_bfloat16 else ["float32"]
     rows: list[Sequence[object]] = [("", "", "time", "× real time", "orfkit's lead", "memory", "on disk")]
     for name, length in LENGTHS.items():
         clips, out = scratch / str(length), scratch / "out"
-        seconds = cut(files, length, 600 if native else 240, clips)
+        seconds = cut(files, length, 600 if native_bfloat16 else 240, clips)
         script = [sys.executable, "-m", "benchmarks.plain_script", str(clips), checkpoint, str(out / "a.h5")]
         commands = {
             "orfkit": orfkit(
                 "extract", clips, "--model", checkpoint, "--no-trim", "--device=cpu", "--cache", out
             ),
-            **{f"script, {p}": [*script, p] for p in ["float32", *["autocast"] * native]},
+            **{f"script, {precision}": [*script, precision] for precision in precisions},
         }
         costs = {}
         for side, command in commands.items():

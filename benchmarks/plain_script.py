@@ -15,6 +15,7 @@ from transformers import Wav2Vec2FeatureExtractor, Wav2Vec2ForCTC
 
 
 def main(folder: str, name: str, out: str, precision: str) -> None:
+    """Extract the features of every WAV file in `folder` with the checkpoint `name`, into the HDF5 file `out`."""
     preprocessor, model = Wav2Vec2FeatureExtractor.from_pretrained(name), Wav2Vec2ForCTC.from_pretrained(name)
     levels = (opensmile.FeatureLevel.LowLevelDescriptors, opensmile.FeatureLevel.Functionals)
     smiles = {level.name: opensmile.Smile(opensmile.FeatureSet.eGeMAPSv02, level) for level in levels}

@@ -12,27 +12,36 @@ from orfkit.heads.training.losses import ccc_loss
 
 
 def stack(widths: Sequence[int]) -> nn.Sequential:
+    """Return linear layers of the given widths, each followed by PReLU and dropout."""
     layers = [(nn.Linear(a, b), nn.PReLU(), nn.Dropout(0.2)) for a, b in pairwise(widths)]
     return nn.Sequential(*(part for layer in layers for part in layer))
 
 
 def network(widths: Sequence[int]) -> nn.Sequential:
+    """Return a `stack` of the given widths, followed by one sigmoid output."""
     return nn.Sequential(stack(widths), nn.Linear(widths[-1], 1), nn.Sigmoid())
 
 
 def fit(
     model: nn.Module, forward: Callable[[Tensor], Tensor], labels: Labels, fold: int, schedule: Schedule
 ) -> int:
-    """`forward` takes rows. Stops on `fold`, keeps the best weights, and gives the number of epochs."""
+    """Train `model`, keep its best weights, and return the number of epochs.
+
+    `forward` maps row numbers to predictions. The rows of `fold` are held out for early stopping.
+    """
     target = torch.tensor(labels.target - labels.target.min(), dtype=torch.float32)
-    target, held = target / target.max(), torch.tensor(labels.folds == fold)
+    target = target / target.max()
+    held = torch.tensor(labels.folds == fold)
     train, validation = torch.where(~held)[0], torch.where(held)[0]
     optimiser = torch.optim.Adam(model.parameters(), schedule.learning_rate, fused=True)
 
     def loss(rows: Tensor) -> Tensor:
         return ccc_loss(forward(rows)[:, 0], target[rows], torch.ones(len(rows)))
 
-    to_beat, best, waited, epochs = torch.inf, model.state_dict(), 0, 0
+    to_beat = torch.inf
+    best = model.state_dict()
+    waited = 0
+    epochs = 0
     while waited < schedule.patience and epochs < schedule.max_epochs:
         model.train()
         for rows in train[torch.randperm(len(train))].tensor_split(-(-len(train) // schedule.batch)):
@@ -42,9 +51,11 @@ def fit(
         model.eval()
         with torch.no_grad():
             value = float(loss(validation))
-        waited, epochs = waited + 1, epochs + 1
+        waited += 1
+        epochs += 1
         if value < to_beat:
-            to_beat, waited = value - schedule.min_gain, 0
+            to_beat = value - schedule.min_gain
+            waited = 0
             best = {name: weight.clone() for name, weight in model.state_dict().items()}
     model.load_state_dict(best)
     return epochs

@@ -1,5 +1,6 @@
-"""How right the reading is: `python -m benchmarks.reading CORPUS`, with the options of the judge's script.
+"""The accuracy of the word judgements and WCPM: `python -m benchmarks.reading CORPUS`.
 
+It takes the same options as `orfkit.pipeline.rebuild.judge`.
 Every figure on speechocean762 comes from judges that were fitted without the speakers that they judge.
 """
 
@@ -29,11 +30,13 @@ from orfkit.pipeline.reading.read_along import read_along
 from orfkit.pipeline.rebuild.joined_readings import CHANGED, Changes, Vocabulary, change_text
 from orfkit.pipeline.rebuild.judge import WRONG_AT_MOST, Material, fit
 
-VERSIONS = 3  # of each passage's text
-WELL_READ = 8  # the experts' median
+VERSIONS = 3  # The number of changed texts made for each passage.
+WELL_READ = 8  # A word was read well if the experts' median score is at least this.
 
 
 def read_many(cache: FeatureCache, work: Sequence[tuple[str, str, Judge]]) -> list[Reading]:
+    """Return the reading of each (recording id, text, judge) in `work`, computed in parallel."""
+
     def contours(id: str) -> dict[str, Contour]:
         return {name: cache.contour(id, name) for name in ("log_probs", "pitch", "intensity", "bands")}
 
@@ -42,8 +45,12 @@ def read_many(cache: FeatureCache, work: Sequence[tuple[str, str, Judge]]) -> li
 
 
 def judged_words(material: Material, judges: dict[str, Judge], changes: Changes) -> pd.DataFrame:
-    """A row for each word of each passage. In a reading that was flagged, every word counts as marked wrong."""
-    random, vocabulary = np.random.default_rng(1), Vocabulary(material.passages)
+    """Return a row for each word of each changed passage, with the judge's verdict and the truth.
+
+    In a reading that was flagged with a problem, every word counts as marked wrong.
+    """
+    random = np.random.default_rng(1)
+    vocabulary = Vocabulary(material.passages)
     cases = [
         (p, *change_text(p, changes, vocabulary, random)) for p in material.passages for _ in range(VERSIONS)
     ]
@@ -62,32 +69,23 @@ def judged_words(material: Material, judges: dict[str, Judge], changes: Changes)
 
 
 def word_table(words: pd.DataFrame) -> str:
+    """Format the error rates of the rows of `judged_words`, for all readers, children and adults."""
     rows: list[Sequence[object]] = [
         ("", "well-read, marked wrong", "changed, caught", "% correct off, a reader", "a passage", "flagged")
     ]
-    for name, own in (
-        ("all", words),
-        ("children", words[words["child"]]),
-        ("adults", words[~words["child"]]),
-    ):
-        alarms, caught = (
-            1 - own["right"][which].mean() for which in (own["score"] >= WELL_READ, own["score"] == CHANGED)
-        )
-        miss = 100 * (own["right"].astype(int) - own["truth"].astype(int))
-        errors = (miss.groupby(own[unit]).mean().abs().mean() for unit in ("speaker", "case"))
-        rows.append(
-            (
-                name,
-                f"{alarms:.1%}",
-                f"{caught:.1%}",
-                *(f"{e:.2f}" for e in errors),
-                own[own["flagged"]]["case"].nunique(),
-            )
-        )
+    groups = {"all": words, "children": words[words["child"]], "adults": words[~words["child"]]}
+    for name, group in groups.items():
+        false_alarms = 1 - group["right"][group["score"] >= WELL_READ].mean()
+        caught = 1 - group["right"][group["score"] == CHANGED].mean()
+        miss = 100 * (group["right"].astype(int) - group["truth"].astype(int))
+        errors = (miss.groupby(group[unit]).mean().abs().mean() for unit in ("speaker", "case"))
+        flagged = group[group["flagged"]]["case"].nunique()
+        rows.append((name, f"{false_alarms:.1%}", f"{caught:.1%}", *(f"{e:.2f}" for e in errors), flagged))
     return aligned(rows)
 
 
 def wrong_passages(material: Material, judges: dict[str, Judge]) -> str:
+    """Return a line that says how many passages are flagged when compared with another reader's text."""
     pairs = zip(material.passages, np.roll(np.arange(len(material.passages)), 7), strict=True)
     work = [(p.id, " ".join(material.passages[other].words), judges[p.speaker]) for p, other in pairs]
     flagged = [bool(reading.problem) for reading in read_many(material.passage_cache, work)]
@@ -95,15 +93,20 @@ def wrong_passages(material: Material, judges: dict[str, Judge]) -> str:
 
 
 def forest_with_unseen_speakers(cache: FeatureCache, dataset: RatedDataset, judges: dict[str, Judge]) -> str:
-    """Each test fold's forest gets all its measures from the judge that never saw that fold."""
-    texts, truth, predictions = cache.table["text"], [], []
+    """Return a line with the random forest's held-out Pearson correlation on fluency.
+
+    Each test fold's forest gets all its measures from the judge that never saw that fold.
+    """
+    texts = cache.table["text"]
+    truth, predictions = [], []
     for split in dataset.splits():
         judge = judges[dataset.speakers[split.test[0]]]
         readings = read_many(cache, [(id, texts[id], judge) for id in dataset.ids])
         table = pd.DataFrame([reading.measures for reading in readings], index=dataset.ids).join(
             cache.functionals
         )
-        (forest := Forest(Options())).fit(FeatureTable(table)[split.train], split.labels)
+        forest = Forest(Options())
+        forest.fit(FeatureTable(table)[split.train], split.labels)
         truth.append(split.truth)
         predictions.append(forest.predict(FeatureTable(table)[split.test]))
     pearson = correlations(np.concatenate(truth), np.concatenate(predictions))["pearson"]
@@ -111,7 +114,7 @@ def forest_with_unseen_speakers(cache: FeatureCache, dataset: RatedDataset, judg
 
 
 def sample_errors(cache: FeatureCache) -> tuple[float, float]:
-    """Against the sample's script: the mean error of WCPM, and the median error of word starts in seconds."""
+    """Return the mean error of WCPM and the median error of word starts in seconds, against the sample's script."""
     wcpm, starts = [], []
     for id, truth in pd.read_csv(SAMPLE.with_name("words.csv")).groupby("id"):
         scripted = 60 * (truth["status"] == CORRECT).sum() / (truth["end"].max() - truth["start"].min())
@@ -132,7 +135,8 @@ def main(corpus: Path, cache: Path, work: Path) -> None:
     )
     pipeline.extract(corpus / "ratings.csv", cache=cache, model=BASE_MODEL)
     material = Material.prepare(corpus, cache, work)
-    dataset, judges = RatedDataset.of(material.sentence_cache, "fluency"), dict[str, Judge]()
+    dataset = RatedDataset.of(material.sentence_cache, "fluency")
+    judges: dict[str, Judge] = {}
     for split in dataset.splits():
         unseen = set(dataset.speakers[split.test])
         judges |= dict.fromkeys(unseen, fit(material.examples, without=unseen))

@@ -24,8 +24,10 @@ from orfkit.pipeline.output.formatting import aligned, size
 from orfkit.pipeline.paths import SAMPLE
 from orfkit.pipeline.rebuild.joined_readings import write_wav
 
-SIZES, HUGE, A_SHARD = (600, 6000), 100_000, 100
-OPEN = """
+SIZES = (600, 6000)  # The numbers of recordings that the commands are timed on.
+HUGE = 100_000  # The number of recordings that opening a cache is timed on.
+RECORDINGS_PER_SHARD = 100
+OPEN_CACHE_SCRIPT = """
 import sys, time, psutil
 from orfkit.cache import FeatureCache
 began = time.perf_counter(); cache = FeatureCache(sys.argv[1]); opened = time.perf_counter(); cache.pooled(1)
@@ -36,6 +38,7 @@ print(f"{len(cache):,} recordings in {len(cache.catalog.present_shards()):,} sha
 
 
 def tiny_model(folder: Path) -> Path:
+    """Save a two-layer wav2vec2 model with random weights in `folder`, and return the folder."""
     shape = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 64}
     Wav2Vec2ForCTC(Wav2Vec2Config.from_dict(shape | {"conv_dim": [16] * 7})).save_pretrained(folder)
     tokens = ["<pad>", "<s>", "</s>", "<unk>", "|", "'", *string.ascii_uppercase]
@@ -44,11 +47,13 @@ def tiny_model(folder: Path) -> Path:
 
 
 def write_corpus(folder: Path, count: int) -> Path:
-    """Clips of a second, rated by how little hiss they have."""
+    """Write `count` one-second clips, rated higher the less hiss they have, and return their manifest's path."""
     speech = np.concatenate([decode.load(path) for path in sorted((SAMPLE.parent / "audio").iterdir())[:8]])
-    random, rows = np.random.default_rng(0), []
+    random = np.random.default_rng(0)
+    rows = []
     for number in range(count):
-        first, rating = random.integers(len(speech) - SAMPLE_RATE), random.uniform(0, 10)
+        first = random.integers(len(speech) - SAMPLE_RATE)
+        rating = random.uniform(0, 10)
         hiss = random.normal(0, (10.5 - rating) / 1000, SAMPLE_RATE)
         write_wav(folder / f"{number}.wav", 0.8 * speech[first : first + SAMPLE_RATE] + hiss)
         rows.append(
@@ -58,30 +63,36 @@ def write_corpus(folder: Path, count: int) -> Path:
     return folder / "ratings.csv"
 
 
-def multiply(source: FeatureCache, folder: Path) -> None:
-    """A cache of one recording many times over, under other keys."""
-    ids, old = [f"class{n // 30}/{n:06}" for n in range(HUGE)], source.listing
+def write_huge_cache(source: FeatureCache, folder: Path) -> None:
+    """Write a cache in `folder` that holds one recording `HUGE` times, each time under a different key."""
+    ids = [f"class{n // 30}/{n:06}" for n in range(HUGE)]
+    old = source.listing
     pooled = np.zeros((source.model.layers + 1, source.model.dim), np.float32)
-    features, table = Features(1, 0, 1, 0, 0.02, pooled, pooled, {}, {}), {"start": np.zeros(1)}
+    features = Features(1, 0, 1, 0, 0.02, pooled, pooled, {}, {})
+    table = {"start": np.zeros(1)}
     keys = {id: digest(id) for id in ids}
     readings = {id: f"{key}-{key[:16]}" for id, key in keys.items()}
     columns = {name: cells[:1] * HUGE for name, cells in old.table.items()} | {"id": ids}
     folder.mkdir()
-    writer, file = CacheWriter(folder, new=(source.model, source.settings)), source.catalog.files[0]
+    writer = CacheWriter(folder, new=(source.model, source.settings))
+    file = source.catalog.files[0]
     writer.note_files([file._replace(id=id, key=key) for id, key in keys.items()])
     writer.set_listing(Listing(old.source, columns, keys, readings, frames=[0]))
     frames = [(0, Frames(source.frames(source.ids[0], 0)[:2]))]
     for number, (id, key) in enumerate(keys.items(), 1):
         writer.add(key, features, frames, {readings[id]: Reading(table, table, {"wcpm": 0}, "")}, {})
-        if number % A_SHARD == 0:
+        if number % RECORDINGS_PER_SHARD == 0:
             ShardBuffer.flush(writer)  # This writes the shards without saving the index each time.
     writer.flush()
 
 
 def main(scratch: Path) -> None:
-    model, costs = tiny_model(scratch / "model"), dict[str, list[str]]()
+    """Print each command's time and memory at each corpus size, and the cost of opening a huge cache."""
+    model = tiny_model(scratch / "model")
+    costs: dict[str, list[str]] = {}
     for count in SIZES:
-        manifest, cache = write_corpus(scratch / str(count), count), scratch / f"cache{count}"
+        manifest = write_corpus(scratch / str(count), count)
+        cache = scratch / f"cache{count}"
         commands: dict[str, Sequence[object]] = {
             "extract": ("extract", manifest, "--model", model),
             **{f"train --head {head}": ("train", "--head", head, "--out", cache / head) for head in HEADS},
@@ -101,8 +112,8 @@ def main(scratch: Path) -> None:
             costs.setdefault(name, []).extend([f"{cost.seconds:.0f} s", size(cost.memory)])
     heading = ["recordings", *(cell for count in SIZES for cell in (f"{count:,}", ""))]
     print(aligned([heading, *([name, *cells] for name, cells in costs.items())]), flush=True)
-    multiply(FeatureCache(cache), scratch / "huge")
-    print(run([sys.executable, "-c", OPEN, str(scratch / "huge")]).output)
+    write_huge_cache(FeatureCache(cache), scratch / "huge")
+    print(run([sys.executable, "-c", OPEN_CACHE_SCRIPT, str(scratch / "huge")]).output)
 
 
 if __name__ == "__main__":

@@ -23,20 +23,20 @@ from orfkit.pipeline.rebuild import scorer
 from orfkit.pipeline.rebuild.joined_readings import ADULT, write_wav
 
 LEVELS = [-np.inf, 5, 6, 7, 8, 9, np.inf]
-EVERY = 21  # one sentence in this many is changed
+CHANGE_EVERY = 21  # The audio of one sentence in this many is changed.
 
 
 def coverage(rows: pd.DataFrame, tested: pd.DataFrame) -> "pd.Series[bool]":
-    """Of each fold of `tested`, under intervals from the other folds of `rows`."""
+    """Return whether each rating in `tested` is inside its interval, calibrated on the other folds of `rows`."""
     parts = []
-    for fold, own in tested.groupby("fold"):
+    for fold, group in tested.groupby("fold"):
         calibration = ScoreIntervals.fit(rows[rows["fold"] != fold])
-        parts.append(own["target"].between(*calibration.bounds(own["prediction"].to_numpy())))
+        parts.append(group["target"].between(*calibration.bounds(group["prediction"].to_numpy())))
     return pd.concat(parts)
 
 
 def without_texts(folder: Path) -> FeatureCache:
-    """Return a reader of the same recordings as if they had no texts. The cache keeps its own corpus."""
+    """Return a view of the cache's recordings as if they had no texts. The cache keeps its own corpus."""
     with extraction_run(folder, Request(word_vectors=False)) as run:
         corpus = read_corpus(run.writer.catalog.listing.source)
         corpus, found = run.identify(
@@ -48,8 +48,9 @@ def without_texts(folder: Path) -> FeatureCache:
 
 
 def predicted_from(cache: FeatureCache, run: Run, target: str) -> pd.DataFrame:
-    """The sentences' rows, each predicted from another cache by the model that held it out."""
-    rows, x = scorer.sentences(run, target), run.scorer.head.inputs(cache)
+    """Return the sentences' rows, each predicted from the features in `cache` by the model that held it out."""
+    rows = scorer.sentences(run, target)
+    x = run.scorer.head.inputs(cache)
     folds = zip(run.outcomes[target].evaluation.folds, run.scorer.targets[target].heads, strict=True)
     by_fold = {fold.split.name: dict(zip(cache.ids, head.predict(x), strict=True)) for fold, head in folds}
     return rows.assign(
@@ -57,12 +58,16 @@ def predicted_from(cache: FeatureCache, run: Run, target: str) -> pd.DataFrame:
     )
 
 
-def held_out(run: Run, target: str, table: pd.DataFrame, bare: pd.DataFrame) -> dict[str, object]:
-    rows, predicted = (
-        scorer.sentences(run, target),
-        run.outcomes[target].evaluation.predictions.set_index("id"),
-    )
-    children, covered = rows[table["age"][rows["id"]].to_numpy(int) < ADULT], coverage(rows, rows)
+def held_out(run: Run, target: str, table: pd.DataFrame, no_text: pd.DataFrame) -> dict[str, object]:
+    """Return one target's held-out results, by label.
+
+    `table` is the cache's manifest, and `no_text` holds the predictions that were made without texts.
+    """
+    rows = scorer.sentences(run, target)
+    predicted = run.outcomes[target].evaluation.predictions.set_index("id")
+    children = rows[table["age"][rows["id"]].to_numpy(int) < ADULT]
+    covered = coverage(rows, rows)
+    # These are the differences between each joined passage's score and the mean score of its sentences.
     gaps = np.array(
         [
             predicted["prediction"][str(id)] - predicted["prediction"][parts.split()].mean()
@@ -76,17 +81,17 @@ def held_out(run: Run, target: str, table: pd.DataFrame, bare: pd.DataFrame) -> 
         "Pearson, children": children["target"].corr(children["prediction"]),
         "intervals cover": covered.mean(),
         "  by predicted level": " ".join(f"{share:.2f}" for share in by_level),
-        "no text: Pearson": bare["target"].corr(bare["prediction"]),
-        "  bias": (bare["prediction"] - bare["target"]).mean(),
-        "  intervals cover": coverage(rows, bare).mean(),
+        "no text: Pearson": no_text["target"].corr(no_text["prediction"]),
+        "  bias": (no_text["prediction"] - no_text["target"]).mean(),
+        "  intervals cover": coverage(rows, no_text).mean(),
         "passage less its sentences": gaps.mean(),
         "  absolute": np.abs(gaps).mean(),
     }
 
 
 def changed(run: Run, cache: FeatureCache, work: Path) -> pd.DataFrame:
-    """How far each score moves from the training cache's, with the `change` that was made to the audio."""
-    table = cache.table[cache.table["sentences"] == ""].iloc[7::EVERY][["file", "text"]]
+    """Change the audio of some sentences, and return how far each score moves, with the `change` that was made."""
+    table = cache.table[cache.table["sentences"] == ""].iloc[7::CHANGE_EVERY][["file", "text"]]
     table["change"] = np.resize(["half the volume", "5 s of silence", "5 s of silence"], len(table))
     for id, file, change in zip(table.index, table["file"], table["change"], strict=True):
         samples = decode.load(Path(file))
@@ -104,16 +109,17 @@ def changed(run: Run, cache: FeatureCache, work: Path) -> pd.DataFrame:
 @click.argument("corpus", type=click.Path(exists=True, path_type=Path))
 @click.option("--work", type=Path, default="work/bundled", help="As for orfkit.pipeline.rebuild.scorer.")
 def main(corpus: Path, work: Path) -> None:
-    run, cache = scorer.train(corpus, work), FeatureCache(work / "cache")
-    bare = without_texts(cache.path)
+    run = scorer.train(corpus, work)
+    cache = FeatureCache(work / "cache")
+    no_text = without_texts(cache.path)
     columns = [
-        held_out(run, target, cache.table, predicted_from(bare, run, target)) for target in scorer.TARGETS
+        held_out(run, target, cache.table, predicted_from(no_text, run, target)) for target in scorer.TARGETS
     ]
     rows: list[Sequence[object]] = [["", *scorer.TARGETS]]
     rows += [[name, *(column[name] for column in columns)] for name in columns[0]]
-    for change, own in changed(run, cache, work / "changed").groupby("change"):
-        moves = own[list(scorer.TARGETS)]
-        rows += [[f"{change} ({len(own)}), mean", *moves.mean()], ["  most", *moves.max()]]
+    for change, group in changed(run, cache, work / "changed").groupby("change"):
+        moves = group[list(scorer.TARGETS)]
+        rows += [[f"{change} ({len(group)}), mean", *moves.mean()], ["  most", *moves.max()]]
     print(aligned(rows))
 
 

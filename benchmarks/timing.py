@@ -13,18 +13,23 @@ import psutil
 
 @dataclass(frozen=True)
 class Cost:
+    """The time and memory that a command took, and what it printed."""
+
     seconds: float
-    memory: int  # peak resident bytes of the command and its children together
+    memory: int  # The peak resident bytes of the command and its child processes together.
     output: str
 
 
 def orfkit(*arguments: object) -> list[str]:
+    """Return the command line that runs this environment's `orfkit` with the arguments."""
     return [str(Path(sys.executable).with_name("orfkit")), *map(str, arguments)]
 
 
 def run(command: list[str]) -> Cost:
+    """Run a command and return its cost. Exit with its output if it fails."""
     with tempfile.TemporaryFile() as log:
-        began, memory = time.perf_counter(), 0
+        began = time.perf_counter()
+        memory = 0
         process = subprocess.Popen(command, stdout=log, stderr=log)
         while process.poll() is None:
             with suppress(psutil.Error):

@@ -1,4 +1,4 @@
-"""`orfkit train` and `orfkit sweep` beside plain PyTorch."""
+"""Timing `orfkit train` and `orfkit sweep` against plain PyTorch."""
 
 import time
 from collections.abc import Sequence
@@ -26,19 +26,25 @@ FRAME_STACK = (768, 512, 284)
 STACK_RECORDINGS, STACK_EPOCHS = 300, 3
 
 
-def seconds_an_epoch(
+def seconds_per_epoch(
     cache: FeatureCache,
     dataset: RatedDataset,
     layer: int | str,
-    before: Sequence[int],
+    frame_widths: Sequence[int],
     epochs: int,
     scratch: Path,
 ) -> float:
-    """Of one model that reads float32 frames from HDF5. The file stays in memory, which is the kindest case."""
-    split, weights = dataset.splits()[0], layer_weights(layer, cache.model.layers)
-    widths, shares = (cache.model.dim, *before), torch.tensor(list(weights.values()))
+    """Return the seconds per epoch of one plain model that reads float32 frames from HDF5.
+
+    `frame_widths` are the widths of its layers before the pooling. The file stays in memory, which is the best case
+    for the plain model.
+    """
+    split = dataset.splits()[0]
+    weights = layer_weights(layer, cache.model.layers)
+    widths = (cache.model.dim, *frame_widths)
+    shares = torch.tensor(list(weights.values()))
     first = plain.stack(widths)
-    last = plain.network((widths[-1], *(AFTER_FRAME_STACK if before else BOTTLENECK_STACK)))
+    last = plain.network((widths[-1], *(AFTER_FRAME_STACK if frame_widths else BOTTLENECK_STACK)))
     with h5py.File(scratch / "frames.h5", "w") as file:
         for row, id in enumerate(dataset.ids[split.train]):
             file[str(row)] = np.stack([cache.frames(id, number) for number in weights])
@@ -46,7 +52,7 @@ def seconds_an_epoch(
         def forward(rows: Tensor) -> Tensor:
             stored = (torch.from_numpy(file[str(row)][:]) for row in rows.tolist())
             frames = [torch.tensordot(shares, x, 1) if len(x) > 1 else x[0] for x in stored]
-            if before:
+            if frame_widths:
                 frames = first(torch.cat(frames)).split(list(map(len, frames)))
             return torch.as_tensor(last(torch.stack([x.mean(0) for x in frames])))
 
@@ -56,12 +62,13 @@ def seconds_an_epoch(
 
 
 def pooled_seconds(cache: FeatureCache, dataset: RatedDataset, split: Split, layer: int | str) -> float:
-    """Of one test fold's five models, on pooled vectors that are already in memory."""
+    """Return the seconds that one test fold's five plain models take to train on pooled vectors in memory."""
     x = torch.from_numpy(weigh_layers(cache.pooled, layer, cache.model.layers)[dataset.rows[split.train]])
     x = (x - x.mean(0)) / x.mean(1).var(0).sum().sqrt()
     began = time.perf_counter()
     for fold in np.unique(split.labels.folds):
-        model, logits = plain.network((x.shape[2], *BOTTLENECK_STACK)), nn.Parameter(torch.zeros(x.shape[1]))
+        model = plain.network((x.shape[2], *BOTTLENECK_STACK))
+        logits = nn.Parameter(torch.zeros(x.shape[1]))
 
         def forward(rows: Tensor, model: nn.Module = model, logits: Tensor = logits) -> Tensor:
             return torch.as_tensor(
@@ -78,15 +85,19 @@ def _print(title: str, ours: float, theirs: float, other: str) -> None:
 
 
 def train(cache: FeatureCache, dataset: RatedDataset, scratch: Path) -> None:
-    """One layer is the kindest case for the other side: a weigh_layers reads every layer."""
-    layer, target = cache.model.layers // 2 + 1, dataset.ratings.target
+    """Print the time of `orfkit train` on one layer, and that of plain PyTorch.
+
+    One layer is the best case for plain PyTorch, since a layer weighting would have to read every layer.
+    """
+    layer = cache.model.layers // 2 + 1
+    target = dataset.ratings.target
     ours = run(
         orfkit("train", "--layer", layer, "--cache", cache.path, "--target", target, "--out", scratch / "run")
     )
     epochs = np.concatenate(
         [head.state["epochs"] for head in Scorer.load(scratch / "run").targets[target].heads]
     )
-    theirs = seconds_an_epoch(cache, dataset, layer, (), 10, scratch) * epochs.sum()
+    theirs = seconds_per_epoch(cache, dataset, layer, (), 10, scratch) * epochs.sum()
     title = (
         f"train --layer {layer}: {len(epochs)} models, {epochs.sum()} epochs, {len(dataset.ids):,} recordings"
     )
@@ -94,24 +105,32 @@ def train(cache: FeatureCache, dataset: RatedDataset, scratch: Path) -> None:
 
 
 def sweep(cache: FeatureCache, dataset: RatedDataset, scratch: Path) -> None:
+    """Print the time of `orfkit sweep`, and that of training the same models one by one in plain PyTorch."""
     layers: list[int | str] = [*range(1, cache.model.layers + 1), *WEIGHTINGS]
     options = ("--cache", cache.path, "--target", dataset.ratings.target, "--out", scratch / "sweep")
-    ours, splits = run(orfkit("sweep", "--layer", ",".join(map(str, layers)), *options)), dataset.splits()
+    ours = run(orfkit("sweep", "--layer", ",".join(map(str, layers)), *options))
+    splits = dataset.splits()
     theirs = sum(
         pooled_seconds(cache, dataset, splits[i % len(splits)], layer) for i, layer in enumerate(layers)
     )
     other = "one by one (one test fold of each timed, scaled up)"
-    _print(f"sweep of {len(layers)} layers and mixes", ours.seconds, theirs * len(splits), other)
+    _print(f"sweep of {len(layers)} layers and weightings", ours.seconds, theirs * len(splits), other)
 
 
 def frame_stack(cache: FeatureCache, dataset: RatedDataset, scratch: Path) -> None:
-    """The thesis's stack on the Gaussian weigh_layers, for a few epochs on part of the corpus."""
-    few = FeatureCache(cache.path)
-    few.ids = few.ids[:: max(1, len(few) // STACK_RECORDINGS)]
-    dataset, head = RatedDataset.of(few, dataset.ratings.target), Vanilla(Options(frame_stack=FRAME_STACK))
-    head.schedule, began = replace(head.schedule, max_epochs=STACK_EPOCHS), time.perf_counter()
-    fitted = cross_validate(head, head.inputs(few), dataset)
-    ours, epochs = time.perf_counter() - began, sum(own.state["epochs"].sum() for own in fitted.learners)
-    theirs = seconds_an_epoch(few, dataset, "gaussian", FRAME_STACK, STACK_EPOCHS, scratch) * epochs
-    title = f"frame stack: {epochs} epochs on {len(few)} recordings"
+    """Print the time of training the thesis's frame stack in orfkit, and in plain PyTorch.
+
+    Both use Gaussian layer weights, and run for a few epochs on part of the corpus.
+    """
+    subset = FeatureCache(cache.path)
+    subset.ids = subset.ids[:: max(1, len(subset) // STACK_RECORDINGS)]
+    dataset = RatedDataset.of(subset, dataset.ratings.target)
+    head = Vanilla(Options(frame_stack=FRAME_STACK))
+    head.schedule = replace(head.schedule, max_epochs=STACK_EPOCHS)
+    began = time.perf_counter()
+    fitted = cross_validate(head, head.inputs(subset), dataset)
+    ours = time.perf_counter() - began
+    epochs = sum(learner.state["epochs"].sum() for learner in fitted.learners)
+    theirs = seconds_per_epoch(subset, dataset, "gaussian", FRAME_STACK, STACK_EPOCHS, scratch) * epochs
+    title = f"frame stack: {epochs} epochs on {len(subset)} recordings"
     _print(title, ours, theirs, "frames from HDF5 (one model timed, scaled up)")

@@ -17,28 +17,31 @@ from orfkit.pipeline.extraction.audio_identity import place_mark
 from orfkit.pipeline.output.formatting import counted
 from orfkit.pipeline.paths import DEFAULT_CACHE, RESULTS_LIST, SCORE_CACHES, PathLike
 
-NAMING_TABLES = ("predictions.csv", "rerate.csv", "scores.csv", "measures.csv")
+TABLES_WITH_NAMES = ("predictions.csv", "rerate.csv", "scores.csv", "measures.csv")
 ADVICE = {
     "results": "These runs and reports still name them, and a report holds their voice. Delete them:",
     "shards": "These shards, elsewhere or damaged, still hold them. Delete them, or bring them back and extract:",
     "recordings": "orfkit never deletes your own files. These recordings are still there:",
 }
-NAMELESS = "Some recordings have no speaker. If any is hers, give it as --id or --file."
+NO_SPEAKER_HINT = "Some recordings have no speaker. If any is this child's, give it as --id or --file."
 
 
 @dataclass(frozen=True)
 class Erasure:
-    erased: dict[Path, list[str]]  # cache → ids
-    results: list[Path]
-    shards: list[Path]
-    recordings: list[Path]
-    nameless: bool  # whether a speaker was asked for, and some recordings have none
+    """What `erase` removed, and what the user still has to delete."""
+
+    erased: dict[Path, list[str]]  # The ids that were erased, by cache folder.
+    results: list[Path]  # Runs and reports that still name the children.
+    shards: list[Path]  # Shards that still hold them, being stored elsewhere or damaged.
+    recordings: list[Path]  # Their audio files, which are never deleted.
+    nameless: bool  # Whether a speaker was asked for while some recordings have no speaker.
 
     def __str__(self) -> str:
         lines = [
             f"Erased {counted(len(ids), 'recording')} from {cache}." for cache, ids in self.erased.items()
         ]
-        lines += [NAMELESS] * self.nameless
+        if self.nameless:
+            lines.append(NO_SPEAKER_HINT)
         for kind, heading in ADVICE.items():
             if paths := getattr(self, kind):
                 lines += ["", heading, *(f"  {path}" for path in paths)]
@@ -54,46 +57,59 @@ def erase(
     file: PathLike | Sequence[PathLike] = (),
     cache: PathLike | None = None,
 ) -> Erasure:
-    """Erase speakers or recordings, in every version, from a cache and from the caches of `score`."""
-    speakers, ids = set(map(speaker_key, _each(speaker))) - {""}, set(_each(id))
-    paths = {Path(path).expanduser().resolve() for path in _each(file)}
+    """Erase every version of some recordings from a cache and from the caches of `score`.
+
+    Args:
+        speaker: One or more speakers, all of whose recordings are erased.
+        id: One or more recording ids.
+        file: One or more paths of audio files. The files themselves are not deleted.
+        cache: The main cache's folder, `work/cache` by default.
+
+    Returns:
+        The ids erased from each cache, and the results, shards and audio files that the user must delete.
+    """
+    speakers = set(map(speaker_key, _as_strings(speaker))) - {""}
+    ids = set(_as_strings(id))
+    paths = {Path(path).expanduser().resolve() for path in _as_strings(file)}
     if not (speakers or ids or paths):
         raise OrfkitError("Say whom to erase, with --speaker NAME, --id ID or --file AUDIO.")
     folders = _caches(cache)
     with ExitStack() as stack:
         for folder in filter(Path.is_dir, folders):
             stack.enter_context(locked(folder))
-        held = [CacheRows(Catalog.load(folder)) for folder in folders]
-        nameless = bool(speakers) and not all(own for one in held for own in one.names.values())
-        _check_known(folders[0], held, speakers, ids, paths, NAMELESS * nameless)
-        claims = [one.claim(speakers, ids, paths) for one in held]
-        keys = {version.key for claim in claims for version in claim.files}
-        erased, recordings, shards = {}, set[Path](), list[Path]()
-        # The main cache is last: while it names them, the same command can be run again.
-        for folder, one, claim in list(zip(folders, held, claims, strict=True))[::-1]:
-            files = [version for version in one.catalog.files if version.key in keys]
-            if claim.ids or files:
-                places = claim.places | {version.place for version in files}
+        cache_rows = [CacheRows(Catalog.load(folder)) for folder in folders]
+        nameless = bool(speakers) and not all(names for rows in cache_rows for names in rows.names.values())
+        _check_known(folders[0], cache_rows, speakers, ids, paths, NO_SPEAKER_HINT if nameless else "")
+        matches = [rows.match(speakers, ids, paths) for rows in cache_rows]
+        keys = {version.key for match in matches for version in match.files}
+        erased = {}
+        recordings: set[Path] = set()
+        shards: list[Path] = []
+        # The main cache is erased last, so that an interrupted command can be run again with the same names.
+        for folder, rows, match in list(zip(folders, cache_rows, matches, strict=True))[::-1]:
+            files = [version for version in rows.catalog.files if version.key in keys]
+            if match.ids or files:
+                places = match.places | {version.place for version in files}
                 writer = CacheWriter(folder)
-                writer.clear_speaker(one.mislabelled(speakers, keys))
-                writer.erase([*keys, *map(place_mark, places)], claim.ids)
-                erased[folder] = sorted(claim.ids | {version.id for version in files})
+                writer.clear_speaker(rows.mislabelled(speakers, keys))
+                writer.erase([*keys, *map(place_mark, places)], match.ids)
+                erased[folder] = sorted(match.ids | {version.id for version in files})
                 recordings |= {Path(version.path) for version in files}
                 shards += writer.catalog.shards_holding(keys)
     if not erased:
         raise OrfkitError(
             f"{folders[0]}: their recordings are now listed as other speakers', so nothing was erased."
         )
-    named = _results_naming({id for own in erased.values() for id in own}, speakers, folders)
+    named = _results_naming({id for erased_ids in erased.values() for id in erased_ids}, speakers, folders)
     return Erasure(erased, named, shards, sorted(filter(Path.exists, recordings)), nameless)
 
 
-def _each(given: PathLike | Sequence[PathLike]) -> list[str]:
-    return [os.fspath(one) for one in ([given] if isinstance(given, str | os.PathLike) else given)]
+def _as_strings(given: PathLike | Sequence[PathLike]) -> list[str]:
+    return [os.fspath(item) for item in ([given] if isinstance(given, str | os.PathLike) else given)]
 
 
 def _caches(given: PathLike | None) -> list[Path]:
-    """The main one first. Someone who only scores has none."""
+    """Return the cache folders to erase from, the main cache first. A user who only runs `score` has no main cache."""
     main = Path(given or DEFAULT_CACHE).expanduser()
     for folder in Path(SCORE_CACHES).glob("*"):
         discard_if_damaged(folder)
@@ -104,12 +120,18 @@ def _caches(given: PathLike | None) -> list[Path]:
 
 
 def _check_known(
-    folder: Path, held: Sequence[CacheRows], speakers: set[str], ids: set[str], paths: set[Path], hint: str
+    folder: Path,
+    cache_rows: Sequence[CacheRows],
+    speakers: set[str],
+    ids: set[str],
+    paths: set[Path],
+    hint: str,
 ) -> None:
-    files = [file for one in held for file in one.catalog.files]
+    """Raise `OrfkitError` if a speaker, id or path is in no cache, or if an id stands for several children."""
+    files = [file for rows in cache_rows for file in rows.catalog.files]
     unknown: dict[str, Collection[object]] = {
-        "speaker": {name for name in speakers if not any(one.knows(name) for one in held)},
-        "id": ids - {file.id for file in files} - {id for one in held for id in one.names},
+        "speaker": {name for name in speakers if not any(rows.knows(name) for rows in cache_rows)},
+        "id": ids - {file.id for file in files} - {id for rows in cache_rows for id in rows.names},
         "file": paths and paths - {Path(file.path).resolve() for file in files},
     }
     for kind, names in unknown.items():
@@ -123,14 +145,16 @@ def _check_known(
 
 
 def _results_naming(ids: Collection[str], speakers: Collection[str], caches: Sequence[Path]) -> list[Path]:
-    """Of the results under work/, and of those that a cache has noted elsewhere."""
+    """Return the result folders that name these ids or speakers, under work/ or wherever a cache has noted one."""
     lists = [cache / RESULTS_LIST for cache in caches if (cache / RESULTS_LIST).exists()]
     folders = {
         Path("work").absolute(),
         *(Path(line) for f in lists for line in f.read_text("utf-8").splitlines()),
     }
     found = set()
-    for table in {path for folder in folders for path in folder.rglob("*.csv") if path.name in NAMING_TABLES}:
+    for table in {
+        path for folder in folders for path in folder.rglob("*.csv") if path.name in TABLES_WITH_NAMES
+    }:
         with table.open(encoding="utf-8-sig", errors="replace", newline="") as file:
             for row in csv.DictReader(file):
                 cells = [(row.get(column) or "").removeprefix("'") for column in ("id", "speaker")]

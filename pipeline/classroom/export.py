@@ -1,4 +1,4 @@
-"""`orfkit export`: each recording's measures, words and TextGrid, from the cache."""
+"""`orfkit export`: write each recording's measures, words and TextGrid from the cache."""
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -17,19 +17,21 @@ from orfkit.pipeline.reading.clock import parse_limit
 from orfkit.pipeline.reading.counting import WORD
 from orfkit.pipeline.reading.textgrid import write_textgrid
 
-SHOWN = ("wcpm", "percent_correct", "misread", "omitted", "self_corrections")
+SHOWN_COLUMNS = ("wcpm", "percent_correct", "misread", "omitted", "self_corrections")
 SHOWN_ROWS = 12
 
 
 @dataclass(frozen=True)
 class Export:
+    """The result of `export`: its folder and the tables written there."""
+
     path: Path
-    measures: pd.DataFrame  # as in measures.csv
-    words: pd.DataFrame  # as in words.csv
+    measures: pd.DataFrame  # The table of measures.csv.
+    words: pd.DataFrame  # The table of words.csv.
     caption: list[str]
 
     def __str__(self) -> str:
-        rows = self.measures[["id", *SHOWN, "problem", "listen"]].head(SHOWN_ROWS)
+        rows = self.measures[["id", *SHOWN_COLUMNS, "problem", "listen"]].head(SHOWN_ROWS)
         cells = [
             [
                 id,
@@ -38,13 +40,15 @@ class Export:
             ]
             for id, *values, problem, listen in rows.itertuples(index=False)
         ]
-        more = f"\n… and {len(self.measures) - len(rows):,} more" * (len(self.measures) > len(rows))
+        more = ""
+        if len(self.measures) > len(rows):
+            more = f"\n… and {len(self.measures) - len(rows):,} more"
         wrote = f"measures.csv, words.csv and textgrids/ for {counted(len(self.measures), 'recording')}"
         return "\n".join(
             [
                 *self.caption,
                 "",
-                aligned([["id", *SHOWN, "note"], *cells]) + more,
+                aligned([["id", *SHOWN_COLUMNS, "note"], *cells]) + more,
                 "",
                 f"Wrote {self.path}: {wrote}",
             ]
@@ -56,7 +60,13 @@ def export(
 ) -> Export:
     """Write WCPM and the other measures, the status and time of every word, and TextGrids.
 
-    `seconds` is the time limit for WCPM and the miscues, or "all" for none.
+    Args:
+        cache: The folder of the feature cache.
+        seconds: The time limit for WCPM and the miscues, or "all" for none.
+        out: The folder to write. By default it is under `work/export`.
+
+    Returns:
+        The folder that was written, with the tables of measures.csv and words.csv.
     """
     limit = parse_limit(seconds)
     features = open_current(cache)
@@ -69,7 +79,8 @@ def export(
     settings["seconds"] = f"{limit:g}"
     results = Results("export", out, Path(listing.source).stem, settings)
     problems = features.problems | listing.skipped
-    ids, readings = listing.table["id"], time_readings(features, limit)
+    ids = listing.table["id"]
+    readings = time_readings(features, limit)
     measures = features.measures.reindex(ids)
     for name, column in clock_table(readings, ids).items():
         measures[name] = column
@@ -81,14 +92,18 @@ def export(
         write_csv(folder / "measures.csv", measures)
         write_csv(folder / "words.csv", words)
         for id, name in file_names(features.ids).items():
-            (path := folder / "textgrids" / f"{name}.TextGrid").parent.mkdir(parents=True, exist_ok=True)
+            path = folder / "textgrids" / f"{name}.TextGrid"
+            path.parent.mkdir(parents=True, exist_ok=True)
             _write_grid(path, features, id, readings[id].words if id in readings else features.words(id))
-    caption = [str(features.model), *([f"Data: {SAMPLE_NOTE}"] if is_sample(listing) else [])]
+    caption = [str(features.model)]
+    if is_sample(listing):
+        caption.append(f"Data: {SAMPLE_NOTE}")
     return Export(results.path, measures, words, caption)
 
 
 def _write_grid(path: Path, cache: FeatureCache, id: str, words: pd.DataFrame) -> None:
-    spoken, found = cache.spoken(id), words[words["start"].notna()]
+    spoken = cache.spoken(id)
+    found = words[words["start"].notna()]
     extras = spoken[spoken["kind"] != WORD]
     tiers = {
         "words": zip(spoken["said"], spoken["start"], spoken["end"], strict=True),

@@ -4,7 +4,7 @@ import math
 import re
 from bisect import bisect_right
 
-# Grade → the 10th, 25th, 50th, 75th and 90th percentiles in fall, winter and spring.
+# For each grade, the 10th, 25th, 50th, 75th and 90th percentiles in fall, winter and spring.
 NORMS = {
     1: ((), (9, 16, 29, 59, 97), (18, 34, 60, 91, 116)),
     2: ((23, 36, 50, 84, 111), (35, 59, 84, 109, 131), (43, 72, 100, 124, 148)),
@@ -19,13 +19,13 @@ BANDS = ("below 10th", "10th to 25th", "25th to 50th", "50th to 75th", "75th to 
 
 
 def percentiles(grade: str, season: str) -> tuple[int, ...]:
-    """Empty where there are no norms. "Grade 3", "3rd", "3B" and "Fall 2026" are understood."""
+    """Return the five WCPM percentiles of a grade and season, or () if there are no norms for them.
+
+    Forms such as "Grade 3", "3rd", "3B" and "Fall 2026" are understood.
+    """
     number = re.fullmatch(r"\D*(\d+)(?:[.,]0)?\D*", grade)
-    year = (
-        int(number[1])
-        if number
-        else next((i for i, word in enumerate(ORDINALS, 1) if word in grade.lower()), 0)
-    )
+    spelt_out = next((i for i, word in enumerate(ORDINALS, 1) if word in grade.lower()), 0)
+    year = int(number[1]) if number else spelt_out
     terms = {term for name, term in SEASONS.items() if name in season.lower()}
     return NORMS[year][terms.pop()] if year in NORMS and len(terms) == 1 else ()
 
@@ -37,5 +37,5 @@ def norm_band(wcpm: float, grade: str, season: str) -> str:
 
 
 def band_number(wcpm: float, cuts: tuple[int, ...]) -> int:
-    """Return the position in `BANDS` of the whole number that a teacher sees."""
+    """Return the index in `BANDS` of a WCPM, after rounding it to the whole number that a teacher sees."""
     return bisect_right(cuts, round(wcpm))

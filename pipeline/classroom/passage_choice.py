@@ -31,21 +31,22 @@ def with_named_passages(corpus: Corpus, passages: Mapping[str, str]) -> Corpus:
 def with_heard_passages(corpus: Corpus, passages: Mapping[str, str], features: FeatureCache) -> Corpus:
     """Fill each `text` that is still blank with the passage that is spelt most like what was heard."""
     spelt = {name: " ".join(w.forms[0] for w in parse_passage(text).words) for name, text in passages.items()}
-    usable, transcripts = set(features.ids), features.listing.column("transcript")
+    usable = set(features.ids)
+    transcripts = features.listing.column("transcript")
 
     def likeliest(id: str, cell: str) -> str | None:
         if id not in usable:
             return None
         heard = _heard(features, id) or transcripts.get(id, "").lower()
-        reach = (
-            round(1.2 * len(heard)) + 10
-        )  # A passage is compared only as far as the child could have read.
+        # A passage is compared only as far as the child could have read.
+        reach = round(1.2 * len(heard)) + 10
         return max(spelt, key=lambda name: Indel.normalized_similarity(heard, spelt[name][:reach]))
 
     return _fill(corpus, passages, likeliest)
 
 
 def _heard(features: FeatureCache, id: str) -> str:
+    """Return the words of a recording from its supplied word times, or else from the recogniser."""
     if timed := features.listing.timed.get(id):
         return " ".join(word.lower() for word, _, _ in timed)
     letters = cached_letters(features, id)
@@ -53,9 +54,13 @@ def _heard(features: FeatureCache, id: str) -> str:
 
 
 def _fill(corpus: Corpus, passages: Mapping[str, str], choose: Callable[[str, str], str | None]) -> Corpus:
-    """`choose` takes a row's id and its `passage` cell, and returns a passage's name or None."""
+    """Return the corpus with each blank `text` set to the passage that `choose` picks.
+
+    `choose` takes a row's id and its `passage` cell, and returns a passage's name or None.
+    """
     names, texts = list(corpus.column("passage")), list(corpus.column("text"))
     for row, id in enumerate(corpus.table["id"]):
         if not texts[row] and (name := choose(id, names[row])) is not None:
-            names[row], texts[row] = names[row] or name, passages[name]
+            names[row] = names[row] or name
+            texts[row] = passages[name]
     return replace(corpus, table=corpus.table | {"passage": names, "text": texts})

@@ -1,4 +1,4 @@
-"""Which of the caches' rows and files are a given child's."""
+"""Finding the manifest rows and audio files in a cache that belong to a given child."""
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -11,53 +11,58 @@ from orfkit.cache.listing import AudioFile
 from orfkit.cache.speakers import speaker_key
 from orfkit.pipeline.corpus.sources import NAMES, Corpus, read_corpus
 
-Place = tuple[str, float, float]
+Place = tuple[str, float, float]  # An audio path, with the start and end of a segment in it.
 
 
 @dataclass(frozen=True)
-class Claim:
-    """On one cache."""
+class Match:
+    """The rows and files of one cache that belong to the children being erased."""
 
-    ids: set[str]  # of rows
-    places: set[Place]  # of those rows, whether or not they have audio
-    files: list[AudioFile]  # every version
+    ids: set[str]  # The ids of the matching rows.
+    places: set[Place]  # Where those rows point, whether or not they have audio.
+    files: list[AudioFile]  # Every version of the matching recordings.
 
 
 class CacheRows:
-    """One cache's rows, under the names that its manifest gives them now."""
+    """One cache's rows, with the reader names that its manifest gives them now."""
 
     def __init__(self, catalog: Catalog) -> None:
-        self.catalog, source = catalog, Path(catalog.listing.source)
+        self.catalog = catalog
+        source = Path(catalog.listing.source)
         self.corpus = Corpus(source, source if source.is_dir() else source.parent, catalog.listing.table)
         self.names = _names(self.corpus)
-        with suppress(OrfkitError, OSError):  # the manifest may have gone
+        with suppress(OrfkitError, OSError):  # The manifest may have been moved or deleted.
             if source.is_file():
                 self.names |= {
-                    id: own for id, own in _names(read_corpus(source)).items() if own and id in self.names
+                    id: row_names
+                    for id, row_names in _names(read_corpus(source)).items()
+                    if row_names and id in self.names
                 }
 
     def knows(self, speaker: str) -> bool:
-        listed = any(speaker in own for own in self.names.values())
+        """Return whether any row or stored file has this speaker, given as a `speaker_key`."""
+        listed = any(speaker in row_names for row_names in self.names.values())
         return listed or any(speaker_key(file.speaker) == speaker for file in self.catalog.files)
 
-    def claim(self, speakers: Collection[str], ids: Collection[str], paths: Collection[Path]) -> Claim:
-        keys, rows = (
-            self.catalog.listing.keys,
-            {id for id, own in self.names.items() if id in ids or own & set(speakers)},
-        )
-        others = {keys[id] for id, own in self.names.items() if own and id in keys and id not in rows}
+    def match(self, speakers: Collection[str], ids: Collection[str], paths: Collection[Path]) -> Match:
+        """Return the rows and files that have any of these speakers, ids or audio paths."""
+        keys = self.catalog.listing.keys
+        rows = {id for id, row_names in self.names.items() if id in ids or row_names & set(speakers)}
+        other_children_keys = {
+            keys[id] for id, row_names in self.names.items() if row_names and id in keys and id not in rows
+        }
         cells = zip(self.corpus.table["id"], self.corpus.column("file"), self.corpus.segments, strict=True)
         places = {(str(self.corpus.path(file)), *segment) for id, file, segment in cells if id in rows}
-        current = {keys[id] for id in rows & keys.keys()}
+        current_keys = {keys[id] for id in rows & keys.keys()}
 
-        def is_hers(file: AudioFile) -> bool:
-            if file.key in current or file.id in ids or (paths and Path(file.path).resolve() in paths):
+        def belongs_to_child(file: AudioFile) -> bool:
+            if file.key in current_keys or file.id in ids or (paths and Path(file.path).resolve() in paths):
                 return True
-            # Audio that a row now gives to another child is no longer hers.
+            # Audio that a row now assigns to another child is not matched.
             named = speaker_key(file.speaker) in speakers if file.speaker else file.place in places
-            return named and file.key not in others
+            return named and file.key not in other_children_keys
 
-        return Claim(rows, places, list(filter(is_hers, self.catalog.files)))
+        return Match(rows, places, list(filter(belongs_to_child, self.catalog.files)))
 
     def mislabelled(self, speakers: Collection[str], erased_keys: Collection[str]) -> set[AudioFile]:
         """Return the files that were once listed under these speakers, but are someone else's and so stay."""
@@ -68,17 +73,23 @@ class CacheRows:
 
 
 def _names(corpus: Corpus) -> dict[str, set[str]]:
+    """Return the normalised reader names of each row, by id."""
     rows = zip(corpus.table["id"], *map(corpus.column, NAMES), strict=True)
     return {id: set(map(speaker_key, names)) - {""} for id, *names in rows}
 
 
 def check_one_child(id: str, files: Sequence[AudioFile]) -> None:
-    """Two classes may each have an 01. Versions of one recording share their audio, place or speaker."""
-    marks = [{file.key, file.place, speaker_key(file.speaker) or file.key} for file in files]
-    linked = marks[0] if marks else set()
-    for _ in marks:
-        linked = linked.union(*(own for own in marks if own & linked))
-    if any(not own & linked for own in marks):
+    """Raise `OrfkitError` unless the `files` stored under `id` are all versions of one recording.
+
+    Two classes may each have a recording called 01. Versions of one recording share their audio, location or
+    speaker.
+    """
+    versions = [{file.key, file.place, speaker_key(file.speaker) or file.key} for file in files]
+    # Collect the identifiers of every version that is linked to the first, directly or through other versions.
+    linked = versions[0] if versions else set()
+    for _ in versions:
+        linked = linked.union(*(identifiers for identifiers in versions if identifiers & linked))
+    if any(not identifiers & linked for identifiers in versions):
         paths = "".join(f"\n  {path}" for path in sorted({file.path for file in files}))
         raise OrfkitError(
             f"--id {id}: stands for several recordings, so nothing was erased. Give --file one of:{paths}"

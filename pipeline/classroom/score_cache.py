@@ -11,9 +11,10 @@ log = logging.getLogger(__name__)
 
 
 def discard_if_damaged(folder: Path) -> None:
-    """Empty one of these caches if its index cannot be read.
+    """Empty the cache in `folder` if its index cannot be read.
 
-    The shards go too. Without the index nobody knows whose voices they hold, so `erase` could never find them.
+    The shards are deleted too. Without the index nobody knows whose voices they hold, so `erase` could never find
+    them.
     """
     if not is_cache(folder):
         return

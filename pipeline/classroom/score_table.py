@@ -23,12 +23,12 @@ log = logging.getLogger(__name__)
 
 
 def score_column(target: str) -> str:
-    """A target may be called `wcpm`, too."""
+    """Return the column name of a target's score. A name that is already a column, such as `wcpm`, gets a prefix."""
     return f"predicted_{target}" if target in (*COUNTED, *REMARKS) else target
 
 
 def time_readings(cache: FeatureCache, limit: float) -> dict[str, TimedReading]:
-    """Return what the clock counts of each recording that was compared with a passage, by id."""
+    """Return, by id, the reading within `limit` seconds of each recording that was compared with a passage."""
     readings = {id: time_cached_reading(cache, id, limit) for id in cache.ids}
     return {id: reading for id, reading in readings.items() if reading is not None}
 
@@ -36,8 +36,9 @@ def time_readings(cache: FeatureCache, limit: float) -> dict[str, TimedReading]:
 def score_table(
     corpus: Corpus, cache: FeatureCache, scorer: Scorer, readings: Mapping[str, TimedReading]
 ) -> pd.DataFrame:
-    """Return scores.csv, with a row for each of the corpus's, whether or not its audio could be used."""
-    ids, texts = corpus.table["id"], dict(zip(corpus.table["id"], corpus.column("text"), strict=True))
+    """Return the table of scores.csv. Every row of the corpus is included, even if its audio is unusable."""
+    ids = corpus.table["id"]
+    texts = dict(zip(ids, corpus.column("text"), strict=True))
     findings = {id: Finding(cause, counted=False) for id, cause in cache.listing.skipped.items()}
     for id in cache.ids:
         lacks_text = scorer.needs_text and not texts[id]
@@ -49,14 +50,13 @@ def score_table(
 
     counted_readings = {id: reading for id, reading in readings.items() if findings[id].counted}
     clocked = clock_table(counted_readings, ids)
-    ours = (
-        scores.round(2).join(clocked[list(COUNTED)].round(1)).join(clocked["finished"]).reset_index(drop=True)
-    )
+    results = scores.round(2).join(clocked[list(COUNTED)].round(1))
+    results = results.join(clocked["finished"]).reset_index(drop=True)
     with_norms = [id in counted_readings and readings[id].has_norms for id in ids]
-    ours["norm_band"] = _bands(corpus, ours["wcpm"].where(np.array(with_norms)).tolist())
-    ours["listen"] = [findings[id].listen for id in ids]
-    ours["problem"] = [findings[id].problem for id in ids]
-    return _own_columns(corpus, set(ours.columns)).join(ours)
+    results["norm_band"] = _bands(corpus, results["wcpm"].where(np.array(with_norms)).tolist())
+    results["listen"] = [findings[id].listen for id in ids]
+    results["problem"] = [findings[id].problem for id in ids]
+    return _manifest_columns(corpus, set(results.columns)).join(results)
 
 
 def clock_table(readings: Mapping[str, TimedReading], ids: Sequence[str]) -> pd.DataFrame:
@@ -68,7 +68,7 @@ def clock_table(readings: Mapping[str, TimedReading], ids: Sequence[str]) -> pd.
 
 
 def word_table(readings: Mapping[str, TimedReading]) -> pd.DataFrame:
-    """Return words.csv."""
+    """Return the table of words.csv, with a row for each passage word of each reading."""
     if not readings:
         return pd.DataFrame(columns=WORD_COLUMNS)
     return pd.concat(
@@ -76,11 +76,15 @@ def word_table(readings: Mapping[str, TimedReading]) -> pd.DataFrame:
     ).reset_index()
 
 
-def _own_columns(corpus: Corpus, taken: set[str]) -> pd.DataFrame:
-    """With whole paths, so that the table is a manifest wherever it is saved. Earlier scores are dropped."""
-    earlier, columns = scored_columns(corpus.table), dict[str, list[str]]()
+def _manifest_columns(corpus: Corpus, taken: set[str]) -> pd.DataFrame:
+    """Return the manifest's columns without any earlier scores. A name that is in `taken` gets the suffix "_given".
+
+    Paths are made absolute, so that the table works as a manifest wherever it is saved.
+    """
+    earlier_scores = scored_columns(corpus.table)
+    columns: dict[str, list[str]] = {}
     for name, cells in corpus.table.items():
-        if name in earlier:
+        if name in earlier_scores:
             continue
         if name in ("file", "words"):
             cells = [cell and str(corpus.path(cell)) for cell in cells]
@@ -92,6 +96,7 @@ def _own_columns(corpus: Corpus, taken: set[str]) -> pd.DataFrame:
 
 
 def _bands(corpus: Corpus, wcpm: list[float]) -> list[str]:
+    """Return each row's norm band, and warn about any grade and season that has no norms."""
     classes = list(zip(corpus.column("grade"), corpus.column("season"), strict=True))
     if unknown := [pair for pair in classes if any(pair) and not percentiles(*pair)]:
         log.warning(

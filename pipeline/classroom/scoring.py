@@ -1,4 +1,4 @@
-"""`orfkit score`: new audio → scores and a report."""
+"""`orfkit score`: score new recordings and write a report."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -34,30 +34,35 @@ SHOWN_ROWS = 30
 
 @dataclass(frozen=True)
 class Scores:
+    """The result of `score`: its folder, the tables written there and the scorer that was used."""
+
     path: Path
-    table: pd.DataFrame  # as in scores.csv
-    words: pd.DataFrame  # as in words.csv
+    table: pd.DataFrame  # The table of scores.csv.
+    words: pd.DataFrame  # The table of words.csv.
     scorer: Scorer
-    left_out: list[str]  # what was not counted on each passage's sheet
+    left_out: list[str]  # Notes on the text of each passage file that was not counted.
 
     def __str__(self) -> str:
-        targets, shown = (
-            list(map(score_column, self.scorer.targets)),
-            in_order_of_need(self.table, self.scorer).head(SHOWN_ROWS),
-        )
+        targets = list(map(score_column, self.scorer.targets))
+        shown = in_order_of_need(self.table, self.scorer).head(SHOWN_ROWS)
         rows: list[list[object]] = [["id", "WCPM", "% correct", *(f"{t} [90%]" for t in targets), ""]]
         for row in shown.to_dict("records"):
             counts = (
                 None if pd.isna(row[name]) else round(row[name]) for name in ("wcpm", "percent_correct")
             )
             scores = ((row[t], row[f"{t}_low"], row[f"{t}_high"]) for t in targets)
-            band = row["norm_band"] and f"percentile: {row['norm_band']}"
-            remark = "; ".join(
-                filter(None, [band, row["listen"] and f"listen: {row['listen']}", row["problem"]])
-            )
+            remarks = []
+            if row["norm_band"]:
+                remarks.append(f"percentile: {row['norm_band']}")
+            if row["listen"]:
+                remarks.append(f"listen: {row['listen']}")
+            if row["problem"]:
+                remarks.append(row["problem"])
             cells = (None if pd.isna(x) else f"{x:.1f} [{low:.1f}, {high:.1f}]" for x, low, high in scores)
-            rows.append([row["id"], *counts, *cells, remark])
-        more = f"\n… and {len(self.table) - len(shown):,} more" * (len(self.table) > len(shown))
+            rows.append([row["id"], *counts, *cells, "; ".join(remarks)])
+        more = ""
+        if len(self.table) > len(shown):
+            more = f"\n… and {len(self.table) - len(shown):,} more"
         hint = "" if "text" in self.table else "Give --text for WCPM and miscues.\n"
         hint += "".join(f"{line}\n" for line in self.left_out[:SHOWN_ROWS])
         if cut_short := int(overview(self.table)["cut_short"]):
@@ -84,10 +89,28 @@ def score(
     jobs: int | None = None,
     out: PathLike | None = None,
 ) -> Scores:
-    """Score a recording, a folder or a manifest, with the bundled scorer or with a run of `train`.
+    """Score recordings, and write scores.csv, words.csv and report.html.
 
-    `text`, `grade` and `season` fill in what the manifest leaves blank. `seconds` is the time limit for WCPM,
-    or "all" for none. If no recording can be scored, the results are written and `OrfkitError` is raised.
+    Args:
+        data: A recording, a folder of recordings or a manifest.
+        text: A passage file or a folder of them, for the rows that have no `text`.
+        scorer: A folder that `train` wrote. By default the bundled scorer is used.
+        seconds: The time limit for WCPM, or "all" for none.
+        by: One or more manifest columns. Each group of rows gets its own page in the report.
+        grade: The grade from 1 to 6, for the rows that have none. With the season, it gives the norm band.
+        season: "fall", "winter" or "spring", for the rows that have none.
+        model: The folder of the scorer's wav2vec2 checkpoint, if it has moved.
+        cache: A feature cache to reuse, which keeps its own corpus. By default `score` uses a cache of its own.
+        device: "cpu", "cuda" or "cuda:N". By default a GPU is used if there is one.
+        jobs: The number of cores to use. By default all are used.
+        out: The folder to write. By default it is under `work/score`.
+
+    Returns:
+        The folder that was written, with the tables of scores.csv and words.csv.
+
+    Raises:
+        OrfkitError: If the input is invalid, or if no recording can be scored. In the second case the results are
+            still written, and give each cause.
     """
     limit = parse_limit(seconds)
     corpus = _with_defaults(read_corpus(data), {"grade": grade, "season": season})
@@ -100,13 +123,12 @@ def score(
         raise OrfkitError(f"{run}: this scorer learned with texts. Give --text, or a manifest with `text`.")
     stamps = [_stamp(corpus.path(file)) for file in corpus.table["file"]]
     settings = {"source": str(corpus.source), "scorer": str(run), "by": columns, "seconds": f"{limit:g}"}
-    settings["data"] = digest(
-        [corpus.table, passages, stamps]
-    )  # so that one term's report never replaces another's
+    # The data is part of the folder's name, so that one term's report never replaces another's.
+    settings["data"] = digest([corpus.table, passages, stamps])
     results = Results("score", out, corpus.source.stem, settings)
 
-    needs = digest([loaded.model.fingerprint, asdict(loaded.settings)])[:8]
-    folder = Path(SCORE_CACHES, needs) if cache is None else Path(cache).expanduser()
+    cache_name = digest([loaded.model.fingerprint, asdict(loaded.settings)])[:8]
+    folder = Path(SCORE_CACHES, cache_name) if cache is None else Path(cache).expanduser()
     if cache is None:
         discard_if_damaged(folder)
     request = replace(_request(loaded, model, is_cache(folder)), device=device, jobs=jobs)
@@ -122,12 +144,8 @@ def score(
         write_csv(draft / "words.csv", scores.words)
         write_report(draft, corpus, features, table, scores.words, readings, loaded, columns, limit)
     if not readings and (table["problem"] != "").all():
-        causes = aligned(
-            [
-                ("", f"{file or id}:", why)
-                for id, file, why in table[["id", "file", "problem"]].to_numpy()[:SHOWN_ROWS]
-            ]
-        )
+        failed = table[["id", "file", "problem"]].to_numpy()[:SHOWN_ROWS]
+        causes = aligned([("", f"{file or id}:", problem) for id, file, problem in failed])
         raise OrfkitError(
             f"{corpus.source}: no recording could be scored. {results.path / 'scores.csv'} has each cause.\n{causes}"
         )
@@ -137,11 +155,12 @@ def score(
 def _extract(
     corpus: Corpus, passages: Mapping[str, str], folder: Path, request: Request, own_cache: bool
 ) -> tuple[Corpus, FeatureCache]:
-    """Go from audio to features, to each recording's passage, to its reading.
+    """Extract each recording's features, choose its passage, and compare the reading with that passage.
 
-    Returns the corpus with its texts filled in, and a reader of its rows. A cache of the user's keeps its own
-    corpus, and stands in for audio that has gone. `score`'s own cache must not: an absent child would get the
-    score of an earlier recording under the same file name.
+    Returns the corpus with its texts filled in, and a `FeatureCache` of its rows. A cache that the user gave keeps
+    its own corpus, and supplies the features of audio files that have gone missing. The cache of `score` itself
+    (`own_cache`) must not supply them, or an absent child would get the score of an earlier recording with the same
+    file name.
     """
     with extraction_run(folder, request) as run:
         writer = run.writer
@@ -171,18 +190,19 @@ def _stamp(path: Path) -> str:
 
 
 def _with_defaults(corpus: Corpus, defaults: dict[str, object]) -> Corpus:
+    """Return the corpus with the blank cells of some columns set to a default. A default of None is ignored."""
     given = {name: str(value) for name, value in defaults.items() if value is not None}
     columns = {name: [cell or value for cell in corpus.column(name)] for name, value in given.items()}
     return replace(corpus, table=corpus.table | columns)
 
 
 def _request(scorer: Scorer, model: PathLike | None, existing: bool) -> Request:
-    """The scorer's own model and settings, and no more work than its head reads. A cache keeps its precision."""
-    checkpoint, head, settings = (
-        find_checkpoint(os.fspath(model or scorer.model.name)),
-        scorer.head,
-        scorer.settings,
-    )
+    """Return an extraction request with the scorer's model and settings, for only the features that its head reads.
+
+    An existing cache keeps its precision.
+    """
+    checkpoint = find_checkpoint(os.fspath(model or scorer.model.name))
+    head, settings = scorer.head, scorer.settings
     if not checkpoint.model.has_weights_of(scorer.model):
         raise OrfkitError(
             f"{checkpoint.model.name}: has other weights than the {scorer.model.name} that this scorer learned "

@@ -13,35 +13,47 @@ from orfkit.pipeline.reading.text.lexicon import is_word
 
 NO_SPEECH = "no speech: only noise was heard; check the microphone and record it again"
 TOO_LITTLE = "read too little to rate the fluency; the WCPM holds"
-HARD_TO_FOLLOW, TOO_QUICK = "many words were not recognised", "unusually quick"
+HARD_TO_FOLLOW = "many words were not recognised"
+TOO_QUICK = "unusually quick"
 
-PLAIN_WORDS = 3  # of three letters or more, which noise does not spell
-SURE = 0.9  # the recogniser's mean probability that there is no letter
-VOICED_SECONDS = 0.1
-SWELL = 8  # dB between a voice's loud and quiet moments; a fan or a hum is steadier
-GLIDE = 0.04  # semitones a step, at the median: a voice never holds its pitch as a beep or a note does
-LOW_ACCURACY, HIGH_WCPM = 70, 260
+# This many real words of three letters or more show that there is speech, since noise does not decode to them.
+MIN_REAL_WORDS = 3
+# The recogniser heard nothing if it decoded no letter and its mean probability of the CTC blank is above this.
+BLANK_PROBABILITY = 0.9
+MIN_VOICED_SECONDS = 0.1
+# A voice's loud and quiet moments differ by at least this much. A fan or a hum is steadier.
+MIN_LOUDNESS_RANGE_DB = 8
+# The median pitch change between frames, in semitones. A voice never holds its pitch as a beep or a note does.
+MIN_PITCH_STEP = 0.04
+# A teacher is asked to listen to a reading below this percent correct, or above this WCPM.
+LOW_ACCURACY = 70
+HIGH_WCPM = 260
 
 
 @dataclass(frozen=True)
 class Finding:
-    problem: str = ""  # why there is no score
-    listen: str = ""
-    counted: bool = True  # whether WCPM and the miscues hold
+    """The result of screening one recording."""
+
+    problem: str = ""  # Why the recording gets no score, if it gets none.
+    listen: str = ""  # Why a teacher should listen to it, if there is a reason.
+    counted: bool = True  # Whether the WCPM and the miscue counts are valid.
 
 
 def screen(cache: FeatureCache, id: str, reading: TimedReading | None) -> Finding:
+    """Check one recording for problems. `reading` is None if the recording was not compared with a passage."""
     letters = cached_letters(cache, id)
     heard = letters.spell(0, len(letters.best)) if letters else None
-    plain = sum(len(word) > 2 and is_word(word) for word in (heard or "").split())
-    hears_nothing = letters and not heard and np.exp(letters.log_probs[:, BLANK]).mean() > SURE
-    if plain < PLAIN_WORDS and (hears_nothing or not _sounds_like_a_voice(cache, id)):
+    real_words = sum(len(word) > 2 and is_word(word) for word in (heard or "").split())
+    hears_nothing = letters and not heard and np.exp(letters.log_probs[:, BLANK]).mean() > BLANK_PROBABILITY
+    if real_words < MIN_REAL_WORDS and (hears_nothing or not _sounds_like_a_voice(cache, id)):
         return Finding(NO_SPEECH, counted=False)
-    if (problem := cache.problems.get(id, "")) and problem != NO_TIMES:
+    problem = cache.problems.get(id, "")
+    if problem and problem != NO_TIMES:
         return Finding(problem, counted=False)
     if reading is None:
         return Finding()
-    counts, listen = reading.counts, list(reading.listen)
+    counts = reading.counts
+    listen = list(reading.listen)
     if counts["percent_correct"] < LOW_ACCURACY:
         listen.append(HARD_TO_FOLLOW)
     if counts["wcpm"] > HIGH_WCPM and reading.seconds > 5:
@@ -54,7 +66,7 @@ def _sounds_like_a_voice(cache: FeatureCache, id: str) -> bool:
     steps = np.abs(np.diff(12 * np.log2(pitch["hz"])))
     steps = steps[np.isfinite(steps)]
     return bool(
-        len(steps) * pitch.shift >= VOICED_SECONDS
-        and np.median(steps) >= GLIDE
-        and loudness.max() - np.percentile(loudness, 10) >= SWELL
+        len(steps) * pitch.shift >= MIN_VOICED_SECONDS
+        and np.median(steps) >= MIN_PITCH_STEP
+        and loudness.max() - np.percentile(loudness, 10) >= MIN_LOUDNESS_RANGE_DB
     )

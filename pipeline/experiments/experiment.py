@@ -1,4 +1,4 @@
-"""What `train`, `sweep` and `probe` share: a cache, its ratings, and how results name them."""
+"""What `train`, `sweep` and `probe` share: a cache, its ratings, and their descriptions in the results."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -23,6 +23,8 @@ from orfkit.pipeline.paths import PathLike
 
 @dataclass(frozen=True)
 class Experiment:
+    """A feature cache and its rated recordings for one target."""
+
     cache: FeatureCache
     dataset: RatedDataset
 
@@ -35,36 +37,43 @@ class Experiment:
         cuts: Sequence[float] | None = None,
         hold_out: str | None = None,
     ) -> "Experiment":
+        """Open a cache and read the ratings of `target`, from the `ratings` table if one is given.
+
+        `target` may be None if there is only one. `cuts` and `hold_out` are as in `RatedDataset.of`.
+        """
         current = open_current(cache, ratings)
         if target is None and ratings is not None:
-            own = find_targets(read_manifest(Path(ratings).expanduser(), by_id=True)[0])
-            target = own[0] if len(own) == 1 else None
+            targets = find_targets(read_manifest(Path(ratings).expanduser(), by_id=True)[0])
+            target = targets[0] if len(targets) == 1 else None
         return cls(current, RatedDataset.of(current, target, cuts, hold_out))
 
     @property
     def target(self) -> str:
         return self.dataset.ratings.target
 
-    def data(self, division: str = "") -> list[str]:
-        """Lines that say what was rated and how it was divided."""
+    def describe_data(self, division: str = "") -> list[str]:
+        """Return lines that say what was rated and how it was split. `division` replaces the words on the split."""
         dataset = self.dataset
         tested = int((dataset.folds == TEST).sum())
-        division = division or (
-            f"{tested:,} in the test split" if tested else f"{len(set(dataset.folds))} folds"
-        )
+        if not division:
+            division = f"{tested:,} in the test split" if tested else f"{len(set(dataset.folds))} folds"
         names = [column.removeprefix(f"{self.target}_") for column in dataset.ratings.columns]
         raters = f"raters {', '.join(names)}" if 1 < len(names) <= 8 else counted(len(names), "rater")
         line = (
             f"{self.target} ({raters}): "
             f"{counted(len(dataset.ids), 'recording')} of {counted(len(set(dataset.speakers)), 'speaker')}, {division}"
         )
-        lines = [line + ", passages held out too" * dataset.hold_out_passages]
+        if dataset.hold_out_passages:
+            line += ", passages held out too"
+        lines = [line]
         if dataset.levels:
             lines.append(f"Levels: {', '.join(dataset.levels.names())}")
-        return [*lines, f"Data: {SAMPLE_NOTE}"] if is_sample(self.cache.listing) else lines
+        if is_sample(self.cache.listing):
+            lines.append(f"Data: {SAMPLE_NOTE}")
+        return lines
 
-    def whom(self) -> str:
-        """Whom a scorer learned from."""
+    def describe_training_data(self) -> str:
+        """Return a phrase that says which recordings and readers a scorer was trained on."""
         if is_sample(self.cache.listing):
             return SAMPLE_NOTE
         readers = counted(len(set(self.dataset.speakers)), "reader")
@@ -73,10 +82,13 @@ class Experiment:
         )
 
     def caption(self, architecture: str, division: str = "") -> list[str]:
-        return [str(self.cache.model), architecture, *self.data(division)]
+        """Return the lines that head a table or a plot: the model, the architecture and the data."""
+        return [str(self.cache.model), architecture, *self.describe_data(division)]
 
     def settings(self) -> dict[str, Any]:
-        dataset, keys = self.dataset, self.cache.listing.keys
+        """Return the model, extraction and data that the results depend on, for settings.json."""
+        dataset = self.dataset
+        keys = self.cache.listing.keys
         rows = [
             [keys[id] for id in dataset.ids],
             dataset.speakers.tolist(),
@@ -89,7 +101,7 @@ class Experiment:
             "reading_version": self.cache.listing.reading_version,
             "readings": digest([self.cache.listing.readings[id] for id in dataset.ids]),
             "source": self.cache.listing.source,
-            "description": self.data(),
+            "description": self.describe_data(),
             "target": self.target,
             "augmented_copies": self.cache.listing.copies,
             "raters": dataset.ratings.columns,
@@ -97,26 +109,32 @@ class Experiment:
         }
 
 
-def head_on(device: str, options: Options) -> Head:
+def head_on_device(device: str, options: Options) -> Head:
     """Return an untrained head on the device that --device names."""
     chosen = choose_device(device)
     return make_head(options, chosen, fast_dtype(chosen))
 
 
 def describe(head: Head, options: Options, cache: FeatureCache) -> str:
-    """The architecture, with what else bears on its training."""
-    parts = [head.describe(), *([f"{options.loss} loss"] if options.ordinal else [])]
+    """Return the head's architecture, with its loss and the augmentation where they apply."""
+    parts = [head.describe()]
+    if options.ordinal:
+        parts.append(f"{options.loss} loss")
     if "input" in head.accepts and not head.reads_layers:
         parts.append(augmentation(cache))
     return "; ".join(parts)
 
 
 def augmentation(cache: FeatureCache) -> str:
+    """Return a phrase that says whether the cache holds augmented copies."""
     return f"augmented (--augment {cache.listing.copies})" if cache.listing.copies else "not augmented"
 
 
 def parse_widths(widths: str | Sequence[int] | None) -> tuple[int, ...]:
-    parts = widths.split(",") if isinstance(widths, str) and widths else list(map(str, widths or ()))
+    """Return the layer widths that --frame-stack gives, as a string such as "768,512" or as a sequence."""
+    if not widths:
+        return ()
+    parts = widths.split(",") if isinstance(widths, str) else [str(width) for width in widths]
     if not all(part.strip().isdecimal() and 0 < int(part) <= 8192 for part in parts):
         raise OrfkitError(
             f"--frame-stack {widths}: give widths from 1 to 8192 with commas, as in 768,512,284."
@@ -125,12 +143,13 @@ def parse_widths(widths: str | Sequence[int] | None) -> tuple[int, ...]:
 
 
 def with_interval(evaluation: Evaluation, metric: str) -> str:
+    """Format a test metric with its 95% interval, as in "0.812 [0.790, 0.835]"."""
     low, high = evaluation.intervals[metric]
     return f"{evaluation.test[metric]:.3f} [{low:.3f}, {high:.3f}]"
 
 
-def figures(evaluation: Evaluation, metrics: Sequence[str]) -> dict[str, float]:
-    """The columns of a sweep's row."""
+def sweep_columns(evaluation: Evaluation, metrics: Sequence[str]) -> dict[str, float]:
+    """Return the columns of a sweep's row: the main validation metric, and each test metric with its interval."""
     row = {f"val_{evaluation.headline[0]}": evaluation.val[evaluation.headline[0]]}
     for name in metrics:
         low, high = evaluation.intervals[name]

@@ -1,4 +1,4 @@
-"""`orfkit sweep`: Tables I and II of Vaidya, Sahoo and Rao."""
+"""`orfkit sweep`: compare layers and models, as in Tables I and II of Vaidya, Sahoo and Rao."""
 
 import logging
 import os
@@ -20,7 +20,13 @@ from orfkit.heads.head import Options
 from orfkit.heads.models.aligned import check_words
 from orfkit.heads.registry import HEADS, choose_options, make_head
 from orfkit.heads.training.layer_weights import WEIGHTINGS, parse_layer
-from orfkit.pipeline.experiments.experiment import Experiment, figures, head_on, parse_widths, with_interval
+from orfkit.pipeline.experiments.experiment import (
+    Experiment,
+    head_on_device,
+    parse_widths,
+    sweep_columns,
+    with_interval,
+)
 from orfkit.pipeline.experiments.xvector_sweep import AT_CHANCE, XVectorSweep, sweep_xvectors
 from orfkit.pipeline.output.formatting import aligned, counted
 from orfkit.pipeline.output.progress import progress
@@ -32,11 +38,13 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Sweep:
+    """The result of `sweep`: its folder, its table, and a label and an evaluation for each row."""
+
     path: Path
-    table: pd.DataFrame  # as in sweep.csv
+    table: pd.DataFrame  # The table of sweep.csv.
     labels: list[str]
     evaluations: list[Evaluation]
-    chosen: Evaluation  # of making the choice inside each test fold
+    chosen: Evaluation  # The result of choosing the best row separately inside each test fold.
     caption: list[str]
 
     def __str__(self) -> str:
@@ -83,9 +91,31 @@ def sweep(
     jobs: int | None = None,
     out: PathLike | None = None,
 ) -> Sweep | XVectorSweep:
-    """Compare every layer and mix of one cache, or the mixes of several. `layer` names other rows.
+    """Compare every layer and layer weighting of one cache, or the mean and Gaussian weightings of several.
 
     For the x-vector head, compare its poolings and losses instead.
+
+    Args:
+        cache: The folder of a feature cache, or several that hold the same corpus.
+        head: "vanilla", "aligned", "forest", "xvector" or "fusion".
+        layer: The layers and weightings to compare in place of the default ones, such as "1,17,mean".
+        frame_stack: For the vanilla head, the widths of layers applied before pooling, such as "768,512,284".
+        pooling: For the x-vector head, the only pooling to try.
+        input: What the x-vector head reads: "voicing" (the default), "egemaps" or "layers".
+        loss: "ccc" to predict scores, or "cce" or "qwk" to predict ordinal levels. For the x-vector head, the only
+            loss to try.
+        levels: The cuts between ordinal levels, such as "5,7,9". By default a level is the floor of the mean
+            rating.
+        hold_out: "passage" to test on unseen passages as well as unseen speakers.
+        target: The rating to predict. It may be left out if there is only one.
+        ratings: A table whose columns replace the manifest's.
+        seed: The random seed of the training. It does not change the folds.
+        device: "cpu", "cuda" or "cuda:N".
+        jobs: The number of cores to use. By default all are used.
+        out: The folder to write. By default it is under `work/sweep`.
+
+    Returns:
+        The folder that was written, with the table of sweep.csv, which marks the recommended row.
     """
     folders = [cache] if isinstance(cache, str | os.PathLike) else cache
     cuts, stack = parse_cuts(levels), parse_widths(frame_stack)
@@ -99,30 +129,49 @@ def sweep(
         if len(experiments) > 1 or not common.ordinal:
             raise OrfkitError("--head xvector is swept on one cache, with the cce and qwk losses.")
         common = replace(common, layer=parse_layer(common.layer, experiments[0].cache))
-        common = common if input or layer is not None else replace(common, input="voicing")  # the paper's
+        if not input and layer is None:
+            common = replace(common, input="voicing")  # This is the input that Sammit et al. use.
         return sweep_xvectors(experiments[0], common, pooling, loss, device, jobs, out)
-    first, several = experiments[0], len(experiments) > 1
+    return _sweep_layers(experiments, common, layer, device, jobs, out)
+
+
+def _sweep_layers(
+    experiments: Sequence[Experiment],
+    common: Options,
+    layer: int | str | Sequence[int | str] | None,
+    device: str,
+    jobs: int | None,
+    out: PathLike | None,
+) -> Sweep:
+    """Cross-validate the head of `common` on each layer and weighting of each cache, and write the comparison."""
+    head = common.head
+    first = experiments[0]
+    several = len(experiments) > 1
     _check_comparable(experiments)
     asked = str(layer).split(",") if isinstance(layer, int | str) else layer
-    every = (
-        WEIGHTINGS[:2]
-        if several
-        else [*range(1, first.cache.model.layers + 1), *HEADS[head].layer_weightings]
-    )
+    default_layers: Sequence[int | str]
+    if several:
+        default_layers = WEIGHTINGS[:2]
+    else:
+        default_layers = [*range(1, first.cache.model.layers + 1), *HEADS[head].layer_weightings]
     designs = [
         (experiment, replace(common, layer=parse_layer(choice, experiment.cache)))
         for experiment in experiments
-        for choice in ((asked or every) if make_head(common).reads_layers else [common.layer])
+        for choice in ((asked or default_layers) if make_head(common).reads_layers else [common.layer])
     ]
-    choices = len(designs)
-    if head == "vanilla" and not (asked or several or common.ordinal):  # the rest of Table I, for comparison
-        designs += [(first, Options(other, seed=seed)) for other in _comparisons(first.cache)]
-    learners = [head_on(device, options) for _, options in designs]
+    choices = len(designs)  # The baselines that are added next cannot be recommended.
+    if head == "vanilla" and not (asked or several or common.ordinal):
+        # Add the other rows of Table I, for comparison.
+        designs += [(first, Options(other, seed=common.seed)) for other in _baseline_heads(first.cache)]
+    learners = [head_on_device(device, options) for _, options in designs]
     settings = {"caches": [e.settings() for e in experiments], "rows": [asdict(o) for _, o in designs]}
     results = Results("sweep", out, f"{first.target}-{'models' if several else 'layers'}", settings)
 
     evaluations = []
-    work = ((own, own.inputs(e.cache), e.dataset) for (e, _), own in zip(designs, learners, strict=True))
+    work = (
+        (learner, learner.inputs(e.cache), e.dataset)
+        for (e, _), learner in zip(designs, learners, strict=True)
+    )
     bar = progress(f"Training {counted(len(designs), 'design')}", len(designs))
     with bar, closing(cross_validate_each(work, jobs)) as each:
         for fitted in each:
@@ -137,7 +186,7 @@ def sweep(
     caption = [
         *models,
         "; ".join(dict.fromkeys(learner.describe().partition(" on ")[0] for learner in learners)),
-        *first.data(),
+        *first.describe_data(),
     ]
     with results.writing() as folder:
         write_csv(folder / "sweep.csv", table)
@@ -150,7 +199,8 @@ def sweep(
     return Sweep(results.path, table, labels, evaluations, chosen, caption)
 
 
-def _comparisons(cache: FeatureCache) -> list[str]:
+def _baseline_heads(cache: FeatureCache) -> list[str]:
+    """Return the names of the other heads of Table I that this cache supports."""
     try:
         check_words(cache)
     except OrfkitError as error:
@@ -170,6 +220,7 @@ def _check_comparable(experiments: Sequence[Experiment]) -> None:
 
 
 def _label(experiment: Experiment, options: Options, swept: str, experiments: Sequence[Experiment]) -> str:
+    """Return a row's label: its layer, with its head and model where those differ between rows."""
     layer = f"layer {options.layer}" if isinstance(options.layer, int) else options.layer
     if not HEADS[options.head].reads_layers:
         layer = options.head
@@ -188,4 +239,4 @@ def _row(experiment: Experiment, options: Options, result: Evaluation) -> dict[s
         "head": options.head,
         "layer": options.layer if HEADS[options.head].reads_layers else "",
     }
-    return row | figures(result, result.headline)
+    return row | sweep_columns(result, result.headline)

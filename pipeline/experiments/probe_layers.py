@@ -1,4 +1,4 @@
-"""`orfkit probe`: which features the representations encode."""
+"""`orfkit probe`: measure which hand-crafted features the wav2vec2 representations encode."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -17,6 +17,8 @@ from orfkit.probes.plots import layers_plot, probe_plot
 
 @dataclass(frozen=True)
 class Probe:
+    """The result of `probe`: its folder and the correlations that were found."""
+
     path: Path
     probing: Probing
     caption: list[str]
@@ -41,7 +43,21 @@ def probe(
     seed: int = 0,
     out: PathLike | None = None,
 ) -> Probe:
-    """Probe the pooled embedding C, and the bottleneck B of a head trained on `target`."""
+    """Probe the pooled embedding C, and the bottleneck B of a head trained on `target`, for hand-crafted features.
+
+    Args:
+        cache: The folder of the feature cache.
+        layer: A layer number, or the layer weighting "mean", "gaussian" or "learned".
+        features: Names of reading measures or eGeMAPS functionals, or "all" for every reading measure. The default
+            is the 19 features of Vaidya, Sahoo and Rao.
+        target: The rating that the head learns to predict. It may be left out if there is only one.
+        ratings: A table whose columns replace the manifest's.
+        seed: The random seed.
+        out: The folder to write. By default it is under `work/probe`.
+
+    Returns:
+        The folder that was written, with each feature's correlation with C and with B.
+    """
     experiment = Experiment.open(cache, target, ratings)
     options = Options(layer=parse_layer(layer, experiment.cache), seed=seed)
     values = choose_features(experiment.cache, features)

@@ -1,4 +1,4 @@
-"""A run's figures: as they are printed, and as they are written."""
+"""Printing and writing the results of a training run."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,7 +18,7 @@ from orfkit.pipeline.output.results import file_names, write_csv, write_json
 
 SCORE_METRICS = ("ccc", "pearson", "mae")
 LEVEL_METRICS = ("accuracy", "adjacent", "linear_kappa", "quadratic_kappa")
-DOMAINS = {"in-domain": True, "cross-domain": False}  # whether the passage was read in training
+DOMAINS = {"in-domain": True, "cross-domain": False}  # Whether the passage was read in training.
 NO_DOMAIN = {
     "in-domain": "No in-domain result: few held-out recordings are of a passage that was read in training.",
     "cross-domain": "No cross-domain result: the held-out passages were read in training too. Try --hold-out passage.",
@@ -27,26 +27,25 @@ NO_DOMAIN = {
 
 @dataclass(frozen=True)
 class Outcome:
-    """Of one target."""
+    """The results of a run for one target."""
 
     evaluation: Evaluation
     caption: list[str]
     report: Report
-    by: str
-    groups: pd.DataFrame | None  # as in groups.csv
+    by: str  # The columns that the errors are grouped by, or "".
+    groups: pd.DataFrame | None  # The table of groups.csv.
 
     def __str__(self) -> str:
         result, dataset = self.evaluation, self.evaluation.dataset
-        shown, domains = LEVEL_METRICS if dataset.levels else SCORE_METRICS, self._domains()
+        shown = LEVEL_METRICS if dataset.levels else SCORE_METRICS
+        domains = self._domains()
         rows: list[list[object]] = [
             ["", *(METRICS[name] for name in shown)],
             ["validation", *(result.val[name] for name in shown)],
             ["test [95% interval]", *(with_interval(result, name) for name in shown)],
-            *(
-                [f"  {d} ({len(part.predictions):,})", *(part.test[name] for name in shown)]
-                for d, part in domains.items()
-            ),
         ]
+        for domain, part in domains.items():
+            rows.append([f"  {domain} ({len(part.predictions):,})", *(part.test[name] for name in shown)])
         if dataset.levels:
             rows.append(["majority level", *(result.majority().test[name] for name in shown)])
         if result.raters:
@@ -58,12 +57,12 @@ class Outcome:
         ]
         if dataset.levels and result.raters:
             apart = ", ".join(
-                f"{levels} for {share:.0%}" for levels, share in self._apart(dataset.levels).items()
+                f"{levels} for {share:.0%}" for levels, share in self._rater_distances(dataset.levels).items()
             )
             notes.append(
                 f"Raters: ICC {result.raters['icc']:.2f} for one and {result.raters['icc_of_mean']:.2f} for the mean. "
                 f"Levels between the furthest two: {apart}.\n"
-                f"rerate.csv lists {counted(len(self._rerate(dataset.levels)), 'recording')} with more than one."
+                f"rerate.csv lists {counted(len(self._rerate_table(dataset.levels)), 'recording')} with more than one."
             )
         parts = ["\n".join(self.caption), aligned(rows), "\n".join(notes), self._group_table()]
         return "\n\n".join(filter(None, parts))
@@ -74,12 +73,14 @@ class Outcome:
         rows: list[list[object]] = [[self.by, "speakers", "mean error [95%]", "bias [95%]", "Pearson [95%]"]]
         for row in self.groups.to_dict("records"):
             cells = ((row[name], row[f"{name}_low"], row[f"{name}_high"]) for name in SHOWN)
-            figures = (f"{x:.2f}" + f" [{low:.2f}, {high:.2f}]" * pd.notna(low) for x, low, high in cells)
+            figures = (_format_estimate(value, low, high) for value, low, high in cells)
             rows.append([row["group"], row["speakers"], *figures])
         return aligned(rows)
 
     def write(self, folder: Path) -> None:
-        result, levels = self.evaluation, self.evaluation.dataset.levels
+        """Write the metrics, predictions and plots into `folder`."""
+        result = self.evaluation
+        levels = result.dataset.levels
         figures: dict[str, Any] = {
             "val": result.val,
             "test": result.test,
@@ -94,8 +95,8 @@ class Outcome:
             }
         if levels:
             figures |= {"levels": levels.names(), "confusion": result.confusion().tolist()}
-            figures |= {"majority": result.majority().test, "raters_apart": self._apart(levels)}
-            write_csv(folder / "rerate.csv", self._rerate(levels))
+            figures |= {"majority": result.majority().test, "raters_apart": self._rater_distances(levels)}
+            write_csv(folder / "rerate.csv", self._rerate_table(levels))
             confusion_plot(result, levels.names(), self.caption).savefig(folder / "confusion.png")
         else:
             scatter_plot(result, self.caption).savefig(folder / "scatter.png")
@@ -114,8 +115,11 @@ class Outcome:
     def _domains(self) -> dict[str, Evaluation]:
         return {name: part for name, known in DOMAINS.items() if (part := self.evaluation.domain(known))}
 
-    def _apart(self, levels: Levels) -> dict[str, float]:
-        """Of the recordings with several raters, the share at each distance."""
+    def _rater_distances(self, levels: Levels) -> dict[str, float]:
+        """Return the share of recordings at each distance, in levels, between their furthest two raters.
+
+        Only recordings with several raters are counted.
+        """
         ratings = self.evaluation.dataset.ratings.values
         distances, counts = np.unique(
             levels.spread(ratings[np.isfinite(ratings).sum(axis=1) > 1]).round(1), return_counts=True
@@ -125,7 +129,8 @@ class Outcome:
             for distance, count in zip(distances, counts, strict=True)
         }
 
-    def _rerate(self, levels: Levels) -> pd.DataFrame:
+    def _rerate_table(self, levels: Levels) -> pd.DataFrame:
+        """Return the recordings whose raters are more than one level apart, furthest apart first."""
         dataset = self.evaluation.dataset
         table = pd.DataFrame(
             {
@@ -142,22 +147,32 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Run:
+    """The result of `train`: its folder, each target's results and the trained scorer."""
+
     path: Path
-    outcomes: dict[str, Outcome]  # by target
+    outcomes: dict[str, Outcome]  # By target name.
     scorer: Scorer
 
     @property
     def evaluation(self) -> Evaluation:
-        """Of the first target."""
+        """The evaluation of the first target."""
         return next(iter(self.outcomes.values())).evaluation
 
     def __str__(self) -> str:
         return "\n\n".join([*map(str, self.outcomes.values()), f"Wrote {self.path}"])
 
     def write(self, folder: Path) -> None:
-        """The first target's files stand beside the scorer, and each other's in a folder of its name."""
+        """Write the scorer and the first target's files into `folder`, and each other target's into a subfolder."""
         names = file_names(list(self.outcomes))
         for number, (target, outcome) in enumerate(self.outcomes.items()):
-            (own := folder / names[target] if number else folder).mkdir(parents=True, exist_ok=True)
-            outcome.write(own)
+            target_folder = folder if number == 0 else folder / names[target]
+            target_folder.mkdir(parents=True, exist_ok=True)
+            outcome.write(target_folder)
         self.scorer.save(folder)
+
+
+def _format_estimate(value: float, low: float, high: float) -> str:
+    """Format a value, followed by its interval if it has one."""
+    if pd.isna(low):
+        return f"{value:.2f}"
+    return f"{value:.2f} [{low:.2f}, {high:.2f}]"

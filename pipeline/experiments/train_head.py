@@ -1,4 +1,4 @@
-"""`orfkit train`: cache → run."""
+"""`orfkit train`: train and evaluate a head on cached features."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
@@ -13,7 +13,7 @@ from orfkit.heads.registry import choose_options
 from orfkit.heads.scorer import Target
 from orfkit.heads.training.layer_weights import parse_layer
 from orfkit.pipeline.corpus.groups import group_rows, parse_columns
-from orfkit.pipeline.experiments.experiment import Experiment, describe, head_on, parse_widths
+from orfkit.pipeline.experiments.experiment import Experiment, describe, head_on_device, parse_widths
 from orfkit.pipeline.experiments.run_results import Outcome, Run
 from orfkit.pipeline.output.results import Results
 from orfkit.pipeline.paths import DEFAULT_CACHE, PathLike
@@ -38,46 +38,72 @@ def train(
     jobs: int | None = None,
     out: PathLike | None = None,
 ) -> Run:
-    """Train a head from the cache, test it on unseen speakers, and write a run. `target` may name several."""
+    """Train a head on cached features, test it on unseen speakers, and write the results and the scorer.
+
+    Args:
+        cache: The folder of the feature cache.
+        head: "vanilla", "aligned", "forest", "xvector" or "fusion".
+        layer: A layer number, or the layer weighting "mean", "gaussian" (the default) or "learned".
+        frame_stack: For the vanilla head, the widths of layers applied before pooling, such as "768,512,284".
+        pooling: For the x-vector head, "flatten", "stats", "gated", "attention" or "attention-stats".
+        input: What the x-vector head reads: "voicing", "egemaps" or "layers".
+        loss: "ccc" to predict scores, or "cce" or "qwk" to predict ordinal levels.
+        levels: The cuts between ordinal levels, such as "5,7,9". By default a level is the floor of the mean
+            rating.
+        hold_out: "passage" to test on unseen passages as well as unseen speakers.
+        target: One or more ratings to predict. It may be left out if there is only one.
+        by: One or more manifest columns. The error and bias of each group are reported.
+        ratings: A table whose columns replace the manifest's.
+        seed: The random seed of the training. It does not change the folds.
+        device: "cpu", "cuda" or "cuda:N".
+        jobs: The number of cores to use. By default all are used.
+        out: The folder to write. By default it is under `work/train`.
+
+    Returns:
+        The folder that was written, with each target's results and the trained scorer.
+    """
     cuts, stack = parse_cuts(levels), parse_widths(frame_stack)
     options = choose_options(
         head, bool(cuts), layer=layer, frame_stack=stack, pooling=pooling, input=input, loss=loss, seed=seed
     )
     names = list(dict.fromkeys(target.split(",") if isinstance(target, str) else target or [""]))
-    scale = cuts if options.ordinal else None
-    first = Experiment.open(cache, names[0].strip() or None, ratings, scale, hold_out)
+    level_cuts = cuts if options.ordinal else None
+    first = Experiment.open(cache, names[0].strip() or None, ratings, level_cuts, hold_out)
     features, listing = first.cache, first.cache.listing
     experiments = [
         first,
-        *(Experiment(features, RatedDataset.of(features, n, scale, hold_out)) for n in names[1:]),
+        *(Experiment(features, RatedDataset.of(features, n, level_cuts, hold_out)) for n in names[1:]),
     ]
     options = replace(options, layer=parse_layer(options.layer, features))
-    learner = head_on(device, options)
+    learner = head_on_device(device, options)
     columns = parse_columns(by, listing.table, listing.source)
     by = ", ".join(columns) or None
-    parts = [
+    name_parts = [
         *(experiment.target for experiment in experiments),
         head,
         options.pooling,
-        str(options.layer) * learner.reads_layers,
-        options.loss * options.ordinal,
+        str(options.layer) if learner.reads_layers else "",
+        options.loss if options.ordinal else "",
     ]
     settings = first.settings() | {"options": asdict(options), "by": by}
     settings["other_targets"] = {e.target: e.settings()["data"] for e in experiments[1:]}
-    results = Results("train", out, "-".join(filter(None, parts)), settings)
+    results = Results("train", out, "-".join(filter(None, name_parts)), settings)
 
-    x, targets, outcomes = learner.inputs(features), {}, {}
+    x = learner.inputs(features)
+    targets, outcomes = {}, {}
     for experiment in experiments:
-        fitted, dataset = cross_validate(learner, x, experiment.dataset, jobs), experiment.dataset
-        held_out, groups = fitted.evaluation.predictions, None
+        dataset = experiment.dataset
+        fitted = cross_validate(learner, x, dataset, jobs)
+        held_out = fitted.evaluation.predictions
         caption = experiment.caption(describe(learner, options, features))
-        meanings = dataset.levels.names() if dataset.levels else ()
-        targets[experiment.target] = Target(fitted.learners, ScoreIntervals.fit(held_out), meanings)
+        level_names = dataset.levels.names() if dataset.levels else ()
+        targets[experiment.target] = Target(fitted.learners, ScoreIntervals.fit(held_out), level_names)
+        groups = None
         if by:
             groups = by_group(held_out, group_rows(listing.table, columns, list(held_out["id"])))
         report = learner.report(fitted.learners, features, caption)
         outcomes[experiment.target] = Outcome(fitted.evaluation, caption, report, by or "", groups)
-    run = Run(results.path, outcomes, Scorer.of(targets, options, features, first.whom()))
+    run = Run(results.path, outcomes, Scorer.of(targets, options, features, first.describe_training_data()))
     with results.writing(features.path) as folder:
         run.write(folder)
     return run

@@ -1,4 +1,4 @@
-"""`orfkit sweep --head xvector`: Table 2 of Sammit et al."""
+"""`orfkit sweep --head xvector`: compare poolings and losses, as in Table 2 of Sammit et al."""
 
 import json
 import logging
@@ -17,7 +17,7 @@ from orfkit.heads.evaluation.plots import xvector_sweep_plot
 from orfkit.heads.evaluation.rater_agreement import agreement
 from orfkit.heads.head import Options
 from orfkit.heads.models.xvector_pooling import POOLINGS
-from orfkit.pipeline.experiments.experiment import Experiment, augmentation, figures, head_on
+from orfkit.pipeline.experiments.experiment import Experiment, augmentation, head_on_device, sweep_columns
 from orfkit.pipeline.experiments.run_results import DOMAINS, LEVEL_METRICS, NO_DOMAIN
 from orfkit.pipeline.output.formatting import aligned, counted
 from orfkit.pipeline.output.progress import progress
@@ -33,25 +33,24 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class XVectorSweep:
+    """The result of an x-vector sweep: its folder, its table and the agreement between the raters."""
+
     path: Path
-    table: pd.DataFrame  # as in sweep.csv: a row for each pooling, loss and domain
+    table: pd.DataFrame  # The table of sweep.csv, with a row for each pooling, loss and domain.
     raters: dict[str, float]
     caption: list[str]
 
     def __str__(self) -> str:
         domains = self.table.groupby("domain", sort=False)
-        rows: list[Sequence[object]] = [
-            ["pooling", "loss", *(c for d, _ in domains for c in (f"{d} accuracy", "linear κ [95%]"))]
-        ]
-        for (pooling, loss), own in self.table.groupby(["pooling", "loss"], sort=False):
-            rows.append([pooling, loss, *(cell for row in own.to_dict("records") for cell in _cells(row))])
-        rows.append(
-            [
-                "majority level",
-                "",
-                *(c for _, own in domains for c in (own["majority_accuracy"].iloc[0], None)),
-            ]
-        )
+        header = ["pooling", "loss"]
+        majority: list[object] = ["majority level", ""]
+        for domain, group in domains:
+            header += [f"{domain} accuracy", "linear κ [95%]"]
+            majority += [group["majority_accuracy"].iloc[0], None]
+        rows: list[Sequence[object]] = [header]
+        for (pooling, loss), group in self.table.groupby(["pooling", "loss"], sort=False):
+            rows.append([pooling, loss, *(cell for row in group.to_dict("records") for cell in _cells(row))])
+        rows.append(majority)
         if self.raters:
             rows.append(["rater against rater", "", self.raters["accuracy"], self.raters["linear_kappa"]])
         advice = AT_CHANCE
@@ -75,8 +74,12 @@ def sweep_xvectors(
     jobs: int | None,
     out: PathLike | None,
 ) -> XVectorSweep:
-    """Every pooling by both losses, unless one is named. Finished rows outlive an interruption."""
-    datasets, notes = _conditions(experiment.dataset)
+    """Cross-validate an x-vector head with every pooling and both losses, then write and return the comparison.
+
+    `common` holds the options that all rows share. Giving `pooling` or `loss` restricts the sweep to that value.
+    Each row is saved when it finishes, so an interrupted sweep resumes where it stopped.
+    """
+    datasets, notes = _domain_datasets(experiment.dataset)
     designs = [
         replace(common, pooling=p, loss=name)
         for p in ([pooling] if pooling else POOLINGS)
@@ -89,17 +92,20 @@ def sweep_xvectors(
         experiment.settings() | {"rows": [asdict(o) for o in designs]},
     )
     work = [(options, domain) for options in designs for domain in datasets]
-    rows: list[dict[str, Any]] = (
-        json.loads(results.unfinished.read_bytes()) if results.unfinished.exists() else []
-    )
+    rows: list[dict[str, Any]] = []
+    if results.unfinished.exists():
+        rows = json.loads(results.unfinished.read_bytes())
     if rows:
         log.info("Keeping %s from an interrupted sweep.", counted(len(rows), "row"))
-    first = head_on(device, designs[0])
-    x, left = first.inputs(experiment.cache), work[len(rows) :]
-    with progress(f"Training {counted(len(left), 'row')}", len(left)) as bar:
-        for options, domain in left:
-            whole = cross_validate(head_on(device, options), x, datasets[domain], jobs).evaluation
-            result = (whole.domain(DOMAINS[domain]) if domain in DOMAINS else None) or whole
+    first = head_on_device(device, designs[0])
+    x = first.inputs(experiment.cache)
+    remaining = work[len(rows) :]
+    with progress(f"Training {counted(len(remaining), 'row')}", len(remaining)) as bar:
+        for options, domain in remaining:
+            whole = cross_validate(head_on_device(device, options), x, datasets[domain], jobs).evaluation
+            result = whole
+            if domain in DOMAINS:
+                result = whole.domain(DOMAINS[domain]) or whole
             row: dict[str, Any] = {
                 "pooling": options.pooling,
                 "loss": options.loss,
@@ -107,15 +113,10 @@ def sweep_xvectors(
                 "input": options.input,
             }
             row |= {"augmented_copies": x.versions - 1, "recordings": len(result.predictions)}
-            rows.append(
-                row
-                | figures(result, LEVEL_METRICS)
-                | {"majority_accuracy": result.majority().test["accuracy"]}
-            )
-            results.unfinished.parent.mkdir(parents=True, exist_ok=True)
-            with temporary_file(results.unfinished.parent) as path:
-                path.write_text(json.dumps(rows), encoding="utf-8")
-                publish(path, results.unfinished)
+            row |= sweep_columns(result, LEVEL_METRICS)
+            row["majority_accuracy"] = result.majority().test["accuracy"]
+            rows.append(row)
+            _save_finished_rows(rows, results.unfinished)
             bar.update()
 
     table = pd.DataFrame(rows)
@@ -136,8 +137,15 @@ def sweep_xvectors(
     return XVectorSweep(results.path, table, raters, caption)
 
 
-def _conditions(dataset: RatedDataset) -> tuple[dict[str, RatedDataset], list[str]]:
-    """The dataset of each domain that the corpus supports, and why any other is missing."""
+def _save_finished_rows(rows: list[dict[str, Any]], target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with temporary_file(target.parent) as path:
+        path.write_text(json.dumps(rows), encoding="utf-8")
+        publish(path, target)
+
+
+def _domain_datasets(dataset: RatedDataset) -> tuple[dict[str, RatedDataset], list[str]]:
+    """Return a dataset for each domain that the corpus supports, and notes that say why any other is missing."""
     if dataset.hold_out_passages:
         return {"cross-domain": dataset}, []
     if "" in dataset.passages:
@@ -148,7 +156,8 @@ def _conditions(dataset: RatedDataset) -> tuple[dict[str, RatedDataset], list[st
     datasets = {"in-domain": dataset} if sum(known) >= DOMAIN_SHARE * len(known) else {}
     notes = [] if datasets else [NO_DOMAIN["in-domain"]]
     try:
-        (unseen := replace(dataset, hold_out_passages=True)).splits()
+        unseen = replace(dataset, hold_out_passages=True)
+        unseen.splits()
     except OrfkitError:
         return datasets, [*notes, "No cross-domain result: there are too few passages to hold some out."]
     return datasets | {"cross-domain": unseen}, notes

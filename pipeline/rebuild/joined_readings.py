@@ -1,4 +1,8 @@
-"""Passages with known miscues, from speechocean762: a reader's sentences are joined, and the text is changed."""
+"""Building passages with known miscues from speechocean762.
+
+A reader's sentences are joined into one recording, and then the text is changed so that it differs from what was
+read.
+"""
 
 import wave
 from collections import defaultdict
@@ -19,9 +23,10 @@ from orfkit.pipeline.audio import decode
 from orfkit.pipeline.encoders.hub import BASE_MODEL
 from orfkit.pipeline.reading.text.lexicon import sounds_the_same
 
+CHANGE_KINDS = ("swapped", "near", "added", "removed", "unchanged")
 PASSAGE_WORDS = 60
-ADULT = 16  # years
-CHANGED = -1.0  # in place of the experts' score, for a word that the reader never saw
+ADULT = 16  # The age in years from which a reader counts as an adult.
+CHANGED = -1.0  # This replaces the experts' score for a word that the reader never saw.
 
 
 @dataclass(frozen=True)
@@ -34,26 +39,35 @@ class Rated:
     words: tuple[str, ...]
     scores: tuple[float, ...]
     files: tuple[Path, ...]
-    ends: tuple[int, ...]  # the last word of each sentence
+    ends: tuple[int, ...]  # The index of the last word of each sentence.
 
 
 def read_sentences(corpus: Path) -> list[Rated]:
-    """`corpus` holds ratings.csv and words.csv."""
+    """Return the rated sentences of `corpus`, a folder that holds ratings.csv and words.csv."""
     table = pd.read_csv(corpus / "ratings.csv", dtype={"id": str, "speaker": str})
     words = pd.read_csv(corpus / "words.csv", dtype={"id": str}, keep_default_na=False, na_values=[""])
     scores = words.filter(like="accuracy_").median(axis=1).groupby(words["id"]).agg(tuple)
     sentences = []
     for row in table.to_dict("records"):
         text = tuple(row["text"].split())
-        if len(text) == len(scores[row["id"]]):  # two texts split differently from the experts' lists
-            source = (corpus / row["file"],), (len(text) - 1,)
+        # Two texts split into words differently from the experts' lists, and are left out.
+        if len(text) == len(scores[row["id"]]):
             sentences.append(
-                Rated(row["id"], row["speaker"], row["age"] < ADULT, text, scores[row["id"]], *source)
+                Rated(
+                    id=row["id"],
+                    speaker=row["speaker"],
+                    child=row["age"] < ADULT,
+                    words=text,
+                    scores=scores[row["id"]],
+                    files=(corpus / row["file"],),
+                    ends=(len(text) - 1,),
+                )
             )
     return sentences
 
 
 def by_speaker(sentences: Sequence[Rated]) -> list[list[Rated]]:
+    """Return the sentences grouped into one list for each speaker."""
     groups = defaultdict(list)
     for sentence in sentences:
         groups[sentence.speaker].append(sentence)
@@ -61,6 +75,7 @@ def by_speaker(sentences: Sequence[Rated]) -> list[list[Rated]]:
 
 
 def join(parts: Sequence[Rated], id: str) -> Rated:
+    """Return one speaker's sentences as a single recording with the given id."""
     return Rated(
         id=id,
         speaker=parts[0].speaker,
@@ -73,15 +88,16 @@ def join(parts: Sequence[Rated], id: str) -> Rated:
 
 
 def join_sentences(sentences: Sequence[Rated]) -> list[Rated]:
-    """Passages of about 60 words."""
+    """Join each speaker's sentences into passages of about `PASSAGE_WORDS` words."""
     passages = []
-    for own in by_speaker(sentences):
-        count = max(1, round(sum(len(sentence.words) for sentence in own) / PASSAGE_WORDS))
-        passages += [join(own[number::count], f"{own[0].speaker}-{number}") for number in range(count)]
+    for group in by_speaker(sentences):
+        count = max(1, round(sum(len(sentence.words) for sentence in group) / PASSAGE_WORDS))
+        passages += [join(group[number::count], f"{group[0].speaker}-{number}") for number in range(count)]
     return passages
 
 
 def write_wav(path: Path, samples: Floats) -> None:
+    """Write samples between -1 and 1 as a 16-bit mono WAV file."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with wave.open(str(path), "wb") as file:
         file.setparams((1, 2, SAMPLE_RATE, 0, "NONE", ""))
@@ -89,11 +105,15 @@ def write_wav(path: Path, samples: Floats) -> None:
 
 
 def extract_passages(passages: Sequence[Rated], folder: Path) -> FeatureCache:
-    """The joined audio goes through the encoder as one recording, as a real passage does."""
+    """Write each passage's joined audio under `folder`, extract it, and return the cache.
+
+    The joined audio goes through the encoder as one recording, as a real passage does.
+    """
     for passage in passages:
-        if not (path := folder / "audio" / f"{passage.id}.wav").exists():
+        path = folder / "audio" / f"{passage.id}.wav"
+        if not path.exists():
             write_wav(path, np.concatenate([decode.load(file) for file in passage.files]))
-    # A whole cache is left as it is: after each new judge, `extract` would encode it again for word vectors.
+    # A complete cache is not extracted again. After each new judge, `extract` would re-encode it for word vectors.
     if not is_cache(folder / "cache") or len(FeatureCache(folder / "cache")) < len(passages):
         pipeline.extract(
             folder / "audio", cache=folder / "cache", model=BASE_MODEL, frames="none", egemaps=False
@@ -103,16 +123,19 @@ def extract_passages(passages: Sequence[Rated], folder: Path) -> FeatureCache:
 
 @dataclass(frozen=True)
 class Changes:
-    """Shares of a text's words."""
+    """The share of a text's words that get each kind of change."""
 
-    swapped: float = 0.05  # for any other word, so the reader misreads it
-    near: float = 0.0  # for a word spelt much like it, as children misread
-    added: float = 0.0  # so the reader omits it
-    removed: float = 0.0  # so the reader inserts it
+    swapped: float = 0.05  # Replaced by a random word, so the reader seems to misread it.
+    near: float = 0.0  # Replaced by a similarly spelt word, as in children's misreadings.
+    added: float = 0.0  # Added to the text, so the reader seems to omit it.
+    removed: float = 0.0  # Removed from the text, so the reader seems to insert it.
 
 
 class Vocabulary:
-    """A word is drawn from either list with equal chance, so that short common words come up too."""
+    """The words of some recordings, both with repeats (`running`) and without (`distinct`).
+
+    A word is drawn from either list with equal chance, so that short common words come up too.
+    """
 
     def __init__(self, recordings: Sequence[Rated]) -> None:
         self.running = [word for rated in recordings for word in rated.words]
@@ -122,24 +145,24 @@ class Vocabulary:
 def change_text(
     rated: Rated, changes: Changes, vocabulary: Vocabulary, random: np.random.Generator
 ) -> tuple[str, list[float]]:
-    """A text that differs from what was read, and the score of each of its words."""
-    distinct, words, scores = vocabulary.distinct, [], []
+    """Return a randomly changed text for a recording, and the score of each word of that text."""
+    distinct = vocabulary.distinct
+    cumulative_shares = np.cumsum([changes.swapped, changes.near, changes.added, changes.removed])
+    words, scores = [], []
     for position, (word, score) in enumerate(zip(rated.words, rated.scores, strict=True)):
-        kind = np.searchsorted(
-            np.cumsum([changes.swapped, changes.near, changes.added, changes.removed]), random.random()
-        )
-        common = vocabulary.running if random.random() < 0.5 else distinct
-        other = common[random.integers(len(common))]
-        if kind == 1:
+        kind = CHANGE_KINDS[int(np.searchsorted(cumulative_shares, random.random()))]
+        pool = vocabulary.running if random.random() < 0.5 else distinct
+        other = pool[random.integers(len(pool))]
+        if kind == "near":
             alike = process.extract(word, distinct, scorer=Levenshtein.normalized_similarity, limit=12)
             other = alike[random.integers(len(alike))][0]
-        if kind == 2 and position and other not in rated.words[position - 1 : position + 1]:
+        if kind == "added" and position and other not in rated.words[position - 1 : position + 1]:
             words.append(other)
             scores.append(CHANGED)
-        elif kind < 2 and not sounds_the_same(word, other):
+        elif kind in ("swapped", "near") and not sounds_the_same(word, other):
             word, score = other, CHANGED
-        elif kind == 3 and position not in rated.ends:
+        elif kind == "removed" and position not in rated.ends:
             continue
-        words.append(word + "." * (position in rated.ends))
+        words.append(word + "." if position in rated.ends else word)
         scores.append(score)
     return " ".join(words), scores

@@ -48,25 +48,29 @@ from orfkit.pipeline.rebuild.joined_readings import (
 
 CHANGES = Changes(swapped=0.05, near=0.02, added=0.01, removed=0.01)
 CLEAR_CHANGES = Changes(swapped=0.02, near=0.07, added=0.02, removed=0.01)
-WRONG_AT_MOST = 3  # the experts' median, by the corpus's rubric
-HIDDEN, MEMBERS = 64, 5
+WRONG_AT_MOST = 3  # By the corpus's rubric, a word is wrong if the experts' median score is at most this.
+HIDDEN = 64  # The width of the hidden layer.
+MEMBERS = 5  # The number of networks in the ensemble.
 SCHEDULE = Schedule(
     learning_rate=3e-3, weight_decay=0.05, batch=1024, patience=4, min_gain=0.0005, max_epochs=40
 )
 
-Heard = tuple[Rated, Contour]  # with its log-probabilities
+Heard = tuple[Rated, Contour]  # A recording and its CTC log-probabilities.
 
 
 @dataclass(frozen=True)
 class Examples:
+    """Training examples for the judge, with one row of features in `x` for each word."""
+
     x: Floats
-    scores: Floats  # the experts' median, or CHANGED
+    scores: Floats  # The experts' median score, or CHANGED.
     speakers: NDArray[Any]
 
 
 def examples_of(
     rated: Rated, log_probs: Contour, texts: Sequence[tuple[str, list[float]]]
 ) -> Examples | None:
+    """Align a recording with each (text, word scores) pair, and return the examples, or None if there are none."""
     if (letters := Letters.of(log_probs)) is None:
         return None
     rows, truth = [], []
@@ -74,9 +78,8 @@ def examples_of(
         passage = parse_passage(text)
         spoken = align_passage(letters, passage) if len(passage.words) == len(scores) else []
         if indices := [item.index for item in spoken if item.index != EXTRA]:
-            once = (
-                np.bincount(indices)[indices] == 1
-            )  # the experts do not say which of several tries they rated
+            # Only words attempted once are kept, since the experts do not say which attempt they rated.
+            once = np.bincount(indices)[indices] == 1
             rows.append(matrix(evidence(letters, spoken))[once])
             truth.append(np.array(scores)[indices][once])
     if not rows:
@@ -85,11 +88,14 @@ def examples_of(
 
 
 def clear_readings(sentences: Sequence[Heard]) -> list[Heard]:
-    """The corpus has no reader whom the recogniser nearly always understands, though many children are.
+    """Return a joined reading of each speaker's best-recognised sentences.
 
-    Each speaker's best-recognised sentences stand in for one. From such a reader, "sinks" for "sings" is a miscue.
+    The recogniser understands many children almost perfectly, but the corpus has no such reader, so these readings
+    stand in for one. From such a reader, "sinks" for "sings" is a miscue and not a recognition error.
     """
-    random, log_probs, clear = np.random.default_rng(0), {rated.id: heard for rated, heard in sentences}, []
+    random = np.random.default_rng(0)
+    log_probs = {rated.id: heard for rated, heard in sentences}
+    clear = []
     for rated, heard in sentences:
         letters = Letters.of(heard)
         said = letters.spell(0, len(heard.values)).split() if letters else []
@@ -97,16 +103,19 @@ def clear_readings(sentences: Sequence[Heard]) -> list[Heard]:
         if errors == 0 or (errors == 1 and random.random() < 0.3):
             clear.append(rated)
     readings = []
-    for own in (own for own in by_speaker(clear) if len(own) >= 3):
-        parts = [log_probs[rated.id] for rated in own]
+    for group in by_speaker(clear):
+        if len(group) < 3:
+            continue
+        parts = [log_probs[rated.id] for rated in group]
         joined = replace(parts[0], values=np.concatenate([part.values for part in parts]))
-        readings.append((join(own, own[0].speaker), joined))
+        readings.append((join(group, group[0].speaker), joined))
     return readings
 
 
 def gather(sets: Sequence[tuple[Sequence[Heard], Changes, int]]) -> Examples:
-    """From each set of recordings, with how its texts are changed and how many are made of each."""
-    random, jobs = np.random.default_rng(0), []
+    """Return the examples of all `sets`. Each set is (recordings, changes to their texts, texts per recording)."""
+    random = np.random.default_rng(0)
+    jobs = []
     vocabulary = Vocabulary([rated for rated, _ in sets[0][0]])
     for recordings, changes, versions in sets:
         for rated, log_probs in recordings:
@@ -119,15 +128,17 @@ def gather(sets: Sequence[tuple[Sequence[Heard], Changes, int]]) -> Examples:
 
 
 def fit(examples: Examples, without: Collection[str] = ()) -> Judge:
-    """The threshold marks as many words wrong as are wrong, each judged by a member that did not train on it."""
+    """Train a judge on the examples, leaving out the speakers in `without`.
+
+    The threshold is set so that as many words are marked wrong as really are wrong, with each word judged by the
+    ensemble member that did not train on it.
+    """
     kept = ~np.isin(examples.speakers, list(without))
     x, scores = examples.x[kept], examples.scores[kept]
     folds = torch.tensor(speaker_folds(examples.speakers[kept], scores, MEMBERS))
     scaling = {"centre": x.mean(axis=0), "scale": x.std(axis=0) + np.float32(1e-6)}
-    inputs, right = (
-        torch.tensor(standardise(x, scaling)),
-        torch.tensor(scores > WRONG_AT_MOST).float(),
-    )
+    inputs = torch.tensor(standardise(x, scaling))
+    right = torch.tensor(scores > WRONG_AT_MOST).float()
 
     def loss(logits: torch.Tensor, rows: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
         losses = functional.binary_cross_entropy_with_logits(
@@ -153,6 +164,8 @@ def fit(examples: Examples, without: Collection[str] = ()) -> Judge:
 
 @dataclass(frozen=True)
 class Material:
+    """The joined passages, the two caches and the examples that a judge is trained and tested on."""
+
     passages: list[Rated]
     passage_cache: FeatureCache
     sentence_cache: FeatureCache
@@ -160,14 +173,22 @@ class Material:
 
     @classmethod
     def prepare(cls, corpus: Path, cache: Path, work: Path) -> "Material":
-        if not cache.exists():  # with no texts, since reading those would need a judge
+        """Extract the sentences of `corpus` into `cache` and its joined passages under `work`, and gather examples."""
+        if not cache.exists():
+            # The audio is extracted without its texts, since comparing it with them would need a judge.
             pipeline.extract(corpus, cache=cache, model=BASE_MODEL, frames="none", egemaps=False)
         sentences = read_sentences(corpus)
         passages = join_sentences(sentences)
-        joined, single = extract_passages(passages, work), FeatureCache(cache)
-        whole, apart = _heard(passages, joined), _heard(sentences, single)
-        sets = [(whole, CHANGES, 3), (apart, CHANGES, 1), (clear_readings(apart), CLEAR_CHANGES, 8)]
-        return cls(passages, joined, single, gather(sets))
+        passage_cache = extract_passages(passages, work)
+        sentence_cache = FeatureCache(cache)
+        heard_passages = _heard(passages, passage_cache)
+        heard_sentences = _heard(sentences, sentence_cache)
+        sets = [
+            (heard_passages, CHANGES, 3),
+            (heard_sentences, CHANGES, 1),
+            (clear_readings(heard_sentences), CLEAR_CHANGES, 8),
+        ]
+        return cls(passages, passage_cache, sentence_cache, gather(sets))
 
 
 def _heard(recordings: Sequence[Rated], cache: FeatureCache) -> list[Heard]:

@@ -26,32 +26,37 @@ from orfkit.pipeline.extraction.request import Request
 from orfkit.pipeline.paths import BUNDLED
 from orfkit.pipeline.rebuild.joined_readings import write_wav
 
-WHOM = "125 Mandarin-speaking learners, 58 of them children, reading single sentences (speechocean762)"
-PRECISION = "exact"  # bfloat16 tips the odd word the other way, and a score must not depend on the processor
+TRAINED_ON = "125 Mandarin-speaking learners, 58 of them children, reading single sentences (speechocean762)"
+# bfloat16 changes the verdict on an occasional word, and a score must not depend on the processor.
+PRECISION = "exact"
 TARGETS = ("fluency", "prosodic")
-PASSAGE_SENTENCES = (3, 5, 7, 10, 7)  # of the readers' passages, in turn
-JOINED = "joined"  # starts their ids
+PASSAGE_SENTENCES = (3, 5, 7, 10, 7)  # The number of sentences in a passage, cycled through the readers.
+JOINED = "joined"  # The prefix of a joined passage's id.
 
 
 def with_passages(corpus: Path, work: Path) -> Path:
-    """A manifest of the sentences, and of passages joined from them that carry their mean ratings.
+    """Write a manifest of the sentences and of passages joined from them, and return its path.
 
-    From those the scorer learns that neither length nor a breath between sentences is a fault.
+    A passage gets the mean ratings of its sentences. From the passages the scorer learns that neither length nor a
+    breath between sentences is a fault.
     """
     table = pd.read_csv(corpus / "ratings.csv", dtype={"id": str, "speaker": str})
     table["file"] = [str((corpus / file).resolve()) for file in table["file"]]
     ratings = [column for column in table.columns if column.rpartition("_")[0] in TARGETS]
-    random, rows = np.random.default_rng(0), []
-    for number, (speaker, own) in enumerate(table.groupby("speaker")):
-        parts = own.sample(PASSAGE_SENTENCES[number % len(PASSAGE_SENTENCES)], random_state=random)
-        id, printed = (
-            f"{JOINED}-{speaker}",
-            number % 2,
-        )  # with full stops and short breaths, or just as recorded
-        if not (path := (work / f"{id}.wav").resolve()).exists():
+    random = np.random.default_rng(0)
+    rows = []
+    for number, (speaker, group) in enumerate(table.groupby("speaker")):
+        parts = group.sample(PASSAGE_SENTENCES[number % len(PASSAGE_SENTENCES)], random_state=random)
+        id = f"{JOINED}-{speaker}"
+        # Every other passage has full stops and only short breaths. The rest are joined just as they were recorded.
+        punctuated = number % 2 == 1
+        path = (work / f"{id}.wav").resolve()
+        if not path.exists():
             clips = [decode.load(Path(file)) for file in parts["file"]]
-            write_wav(path, np.concatenate([c[slice(*trim_points(c))] if printed else c for c in clips]))
-        text = " ".join(sentence + "." * printed for sentence in parts["text"])
+            if punctuated:
+                clips = [clip[slice(*trim_points(clip))] for clip in clips]
+            write_wav(path, np.concatenate(clips))
+        text = " ".join(sentence + "." if punctuated else sentence for sentence in parts["text"])
         row = {"id": id, "file": path, "speaker": speaker, "age": parts["age"].iloc[0], "text": text}
         rows.append(row | {"sentences": " ".join(parts["id"])} | dict(parts[ratings].mean()))
     joined = pd.DataFrame(rows)
@@ -60,7 +65,9 @@ def with_passages(corpus: Path, work: Path) -> Path:
 
 
 def train(corpus: Path, work: Path) -> Run:
-    manifest, cache = with_passages(corpus, work), work / "cache"
+    """Extract the sentences and joined passages under `work`, and return the run of a fusion head trained on them."""
+    manifest = with_passages(corpus, work)
+    cache = work / "cache"
     request = Request(find_checkpoint(BASE_MODEL), frames="none", word_vectors=False)
     if not is_cache(cache):
         request = replace(request, precision=PRECISION, egemaps=False)
@@ -69,7 +76,10 @@ def train(corpus: Path, work: Path) -> Run:
 
 
 def sentences(run: Run, target: str) -> pd.DataFrame:
-    """Their held-out predictions. A joined passage has no rating of its own to calibrate on."""
+    """Return the held-out predictions for single sentences.
+
+    Joined passages are left out, because they have no rating of their own to calibrate on.
+    """
     rows = run.outcomes[target].evaluation.predictions
     return rows[~rows["id"].str.startswith(JOINED)]
 
@@ -82,13 +92,14 @@ def sentences(run: Run, target: str) -> pd.DataFrame:
 def main(corpus: Path, work: Path) -> None:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("orfkit").setLevel(logging.INFO)
-    run, targets = train(corpus, work), {}
+    run = train(corpus, work)
+    targets = {}
     for name, target in run.scorer.targets.items():
         calibration = ScoreIntervals.fit(sentences(run, name))
         targets[name] = replace(target, calibration=replace(calibration, scale=[0, 10]))
     BUNDLED.mkdir(exist_ok=True)
     settings = replace(run.scorer.settings, precision=PRECISION)
-    replace(run.scorer, targets=targets, settings=settings, trained_on=WHOM).save(BUNDLED)
+    replace(run.scorer, targets=targets, settings=settings, trained_on=TRAINED_ON).save(BUNDLED)
     click.echo(f"Wrote {BUNDLED}")
 
 

@@ -1,4 +1,4 @@
-"""`orfkit demo`: every stage on the bundled sample."""
+"""`orfkit demo`: run every stage on the bundled sample."""
 
 import logging
 from dataclasses import dataclass
@@ -20,7 +20,9 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Demo:
-    wrote: dict[Path, str]
+    """The result of `demo`: the folders that it wrote."""
+
+    wrote: dict[Path, str]  # A description of what each folder holds.
 
     def __str__(self) -> str:
         return (
@@ -31,22 +33,33 @@ class Demo:
 
 
 def demo(*, model: PathLike = BASE_MODEL, cache: PathLike | None = None, out: PathLike = "work/demo") -> Demo:
-    """Extract, export, train, sweep, probe and score, with a cache of the demo's own."""
+    """Run `extract`, `export`, `train`, `sweep`, `probe` and `score` on the bundled sample.
+
+    Args:
+        model: The name or folder of a wav2vec2 checkpoint.
+        cache: The folder of the demo's own feature cache. By default it is `cache` inside `out`.
+        out: The folder that all results go into.
+
+    Returns:
+        The folders that were written, with a description of each.
+    """
     folder = Path(out).expanduser()
     cache = Path(cache or folder / "cache")
     log.info("== extract\n%s\n", extract(SAMPLE, cache=cache, model=model))
     log.info("== export\n%s\n", export(cache=cache, out=folder / "export"))
-    log.info("== train\n%s\n", run := train(cache=cache, out=folder / "train"))
+    run = train(cache=cache, out=folder / "train")
+    log.info("== train\n%s\n", run)
     log.info("== sweep\n%s\n", sweep(cache=cache, out=folder / "sweep"))
     log.info("== probe\n%s\n", probe(cache=cache, out=folder / "probe"))
-    scorer = None if model == BASE_MODEL else run.path  # the bundled one is of the base model
+    # The bundled scorer works only with the base model.
+    scorer = None if model == BASE_MODEL else run.path
     log.info("== score\n%s\n", score(SAMPLE, scorer=scorer, cache=cache, out=folder / "score"))
     return Demo(
         {
             cache: "every layer and contour, in HDF5",
             folder / "export": "measures.csv (WCPM, miscues, pauses), words.csv, textgrids/",
             folder / "train": "scatter.png, layer_weights.png, metrics.json, predictions.csv, the scorer",
-            folder / "sweep": "sweep.png, sweep.csv: every layer and mix, W2VAligned and the forest",
+            folder / "sweep": "sweep.png, sweep.csv: every layer and weighting, W2VAligned and the forest",
             folder / "probe": "probe.png, layers.png, probe.csv: what the layers encode",
             folder / "score": "report.html for a teacher, scores.csv, words.csv",
         }

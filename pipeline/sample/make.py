@@ -1,7 +1,7 @@
 """Make the bundled sample again. It needs the `sample` extra, and downloads three Piper voices.
 
 Piper reports how long each phoneme lasts, so the time of every word is known. The script is seeded, but
-Piper's own noise is not: the audio and the times differ a little from one making to the next.
+Piper's own noise is not: the audio and the times differ a little from one run to the next.
 """
 
 import csv
@@ -23,15 +23,18 @@ VOICES = (
     "en/en_US/john/medium/en_US-john-medium",
     "en/en_GB/cori/high/en_GB-cori-high",
 )
-READERS, READINGS = 12, 4
+READERS = 12
+READINGS = 4  # The number of passages that each reader reads.
 BIT_RATE = 20_000
 WEAK_FORMS = {"a": "ɐ", "an": "ɐn", "the": "ðə", "to": "tə", "and": "ænd", "for": "fɔːɹ", "was": "wʌz"}
 
 
 def speak(voice: Any, said: list[Said], slowness: float) -> tuple[Floats, list[tuple[float, float]]]:
-    """The audio at the voice's own rate, and each spoken word's start and end in seconds."""
-    rate, id_of = voice.config.sample_rate, voice.config.phoneme_id_map
-    ids, spans = [*id_of["^"], *id_of["_"]], []
+    """Synthesise the words. Return the audio at the voice's own rate, and each word's start and end in seconds."""
+    rate = voice.config.sample_rate
+    id_of = voice.config.phoneme_id_map
+    ids = [*id_of["^"], *id_of["_"]]
+    spans = []
     for word in said:
         first = len(ids)
         for phoneme in WEAK_FORMS.get(word.word.lower()) or voice.phonemize(word.word)[0]:
@@ -42,19 +45,32 @@ def speak(voice: Any, said: list[Said], slowness: float) -> tuple[Floats, list[t
         spans.append((first, last, len(ids) - 2))
     config = SynthesisConfig(length_scale=slowness, noise_scale=0.5, noise_w_scale=0.5)
     audio, lengths = voice.phoneme_ids_to_audio([*ids, *id_of["$"]], config, include_alignments=True)
-    edges = np.concatenate([[0], np.cumsum(lengths)])
-    pieces, times, done, added = [np.zeros(rate // 2)], [], 0, rate // 2
+    boundaries = np.concatenate([[0], np.cumsum(lengths)])
+    pieces = [np.zeros(rate // 2)]
+    times = []
+    copied = 0  # How many samples of `audio` are already in `pieces`.
+    added = rate // 2  # How many samples of silence have been inserted.
     for word, (first, last, space) in zip(said, spans, strict=True):
-        times.append(((edges[first] + added) / rate, (edges[last] + added) / rate))
-        if word.pause:  # in the quietest 10 ms of the gap that the voice left
-            gap = audio[edges[last] : edges[space + 2]]
-            cut = edges[last] + int(np.convolve(gap**2, np.ones(rate // 100), "valid").argmin()) + rate // 200
-            pieces += [audio[done:cut], np.zeros(round(word.pause * rate))]
-            done, added = cut, added + len(pieces[-1])
-    return np.concatenate([*pieces, audio[done:], np.zeros(rate // 2)]), times
+        times.append(((boundaries[first] + added) / rate, (boundaries[last] + added) / rate))
+        if word.pause:
+            # The pause is inserted at the quietest 10 ms of the gap that the voice left.
+            gap = audio[boundaries[last] : boundaries[space + 2]]
+            cut = (
+                boundaries[last]
+                + int(np.convolve(gap**2, np.ones(rate // 100), "valid").argmin())
+                + rate // 200
+            )
+            pieces += [audio[copied:cut], np.zeros(round(word.pause * rate))]
+            copied = cut
+            added += len(pieces[-1])
+    return np.concatenate([*pieces, audio[copied:], np.zeros(rate // 2)]), times
 
 
 def as_child(audio: Floats, rate: int, formants: float, pitch: float, expression: float) -> Floats:
+    """Return the audio in a child-like voice, resampled to `SAMPLE_RATE`.
+
+    `formants` scales the formants, `pitch` is the new median pitch in Hz, and `expression` scales the pitch range.
+    """
     sound = parselmouth.Sound(audio, rate)
     shifted = parselmouth.praat.call(sound, "Change gender", 75, 500, formants, pitch, expression, 1.0)
     samples: Floats = shifted.resample(SAMPLE_RATE).values[0]
@@ -62,6 +78,7 @@ def as_child(audio: Floats, rate: int, formants: float, pitch: float, expression
 
 
 def write_opus(path: Path, samples: Floats) -> None:
+    """Write mono samples as an Opus file."""
     with av.open(str(path), "w") as container:
         stream: Any = container.add_stream("libopus", rate=SAMPLE_RATE, layout="mono")
         stream.bit_rate = BIT_RATE
@@ -73,13 +90,14 @@ def write_opus(path: Path, samples: Floats) -> None:
 def word_rows(
     id: str, passage: str, said: list[Said], times: list[tuple[float, float]]
 ) -> list[dict[str, Any]]:
+    """Return one recording's rows of words.csv: the true status and time of each passage word."""
     rows = []
     for index, word in enumerate(printed(passage)):
-        tries = [(s.word, *span) for s, span in zip(said, times, strict=True) if s.index == index]
+        attempts = [(s.word, *span) for s, span in zip(said, times, strict=True) if s.index == index]
         row: dict[str, Any] = {"id": id, "index": index, "word": word, "status": "omitted"}
-        row |= {"said": " ".join(spoken for spoken, _, _ in tries), "start": None, "end": None}
-        if tries:
-            spoken, start, end = tries[-1]
+        row |= {"said": " ".join(spoken for spoken, _, _ in attempts), "start": None, "end": None}
+        if attempts:
+            spoken, start, end = attempts[-1]
             status = "correct" if spoken == word.rstrip(".,") else "misread"
             row |= {"status": status, "start": round(start, 3), "end": round(end, 3)}
         rows.append(row)
@@ -87,19 +105,23 @@ def word_rows(
 
 
 def main() -> None:
+    """Synthesise every reading, and write the audio, ratings.csv and words.csv beside this file."""
     voices = []
     for name in VOICES:
         model, _ = (hf_hub_download("rhasspy/piper-voices", name + end) for end in (".onnx", ".onnx.json"))
         voices.append(PiperVoice.load(model, include_alignments=True))
     (HERE / "audio").mkdir(exist_ok=True)
-    random, recordings, words = np.random.default_rng(0), [], []
+    random = np.random.default_rng(0)
+    recordings, words = [], []
     for reader, ability in enumerate(random.permutation(np.linspace(0.1, 0.95, READERS))):
-        speaker, voice = f"reader{reader + 1:02}", voices[reader % len(voices)]
+        speaker = f"reader{reader + 1:02}"
+        voice = voices[reader % len(voices)]
         formants = random.uniform(1.05, 1.15) + (0.1 if "john" in VOICES[reader % len(voices)] else 0)
         pitch = random.uniform(210, 290)
         for reading in range(READINGS):
             passage = list(PASSAGES)[(reader + reading) % len(PASSAGES)]
-            id, skill = f"{speaker}-{passage}", float(np.clip(ability + random.normal(0, 0.07), 0, 1))
+            id = f"{speaker}-{passage}"
+            skill = float(np.clip(ability + random.normal(0, 0.07), 0, 1))
             said = script(passage, skill, random)
             audio, times = speak(voice, said, slowness=1.5 - 0.5 * skill)
             audio = as_child(audio, voice.config.sample_rate, formants, pitch, 0.4 + 0.8 * skill)

@@ -26,26 +26,30 @@ class Said:
     """One spoken word."""
 
     word: str
-    index: int  # of the passage word that it stands for
-    pause: float  # seconds of silence added after it
-    mark: str  # the punctuation that the voice is given after it
+    index: int  # The index of the passage word that it is an attempt at.
+    pause: float  # The silence added after it, in seconds.
+    mark: str  # The punctuation that the synthesiser is given after it.
 
 
 def printed(passage: str) -> list[str]:
+    """Return the words of the named passage as they are printed, with their punctuation."""
     return [_forms(token)[0] + _mark(token) for token in PASSAGES[passage].split()]
 
 
 def script(passage: str, skill: float, random: np.random.Generator) -> list[Said]:
-    """A reading of the passage. The lower the `skill` (0 to 1), the more slips and hesitations."""
-    tokens, trouble, said = PASSAGES[passage].split(), 1 - skill, []
+    """Return a random reading of the named passage. A lower `skill` (0 to 1) gives more slips and hesitations."""
+    tokens = PASSAGES[passage].split()
+    trouble = 1 - skill
+    said = []
     for index, token in enumerate(tokens):
         forms, mark = _forms(token), _mark(token)
         inside = 0 < index < len(tokens) - 1
         if inside and not mark and len(forms) == 1 and random.random() < 0.07 * trouble:
-            continue  # skipped
+            continue  # The reader skips this word.
         word = forms[-1] if inside and random.random() < 0.4 * trouble else forms[0]
         if inside and word == forms[0] and random.random() < 0.08 * trouble:
-            said.append(Said(word, index, random.uniform(0.2, 0.5), ","))  # then repeated
+            # The reader says this word twice.
+            said.append(Said(word, index, random.uniform(0.2, 0.5), ","))
         if mark and random.random() > 0.4 * trouble:
             said.append(Said(word, index, random.uniform(0.2, 0.4) * (2 if mark == "." else 1), mark))
         elif not mark and random.random() < 0.4 * trouble**1.5:

@@ -1,1 +1,1 @@
-"""report.html: pages for a teacher, which work offline and from disk."""
+"""The HTML report for a teacher. Its pages work offline, opened straight from disk."""

@@ -1,4 +1,4 @@
-"""Writing report.html and, with groups, a page for each."""
+"""Writing report.html and, if the recordings are grouped, a page for each group."""
 
 import base64
 import hashlib
@@ -28,13 +28,15 @@ HERE = Path(__file__).parent
 
 
 def caveat(scorer: Scorer) -> str:
+    """Return the notice of what the scorer was trained on and what its limits are."""
     return f"Scorer trained and calibrated on {scorer.trained_on}. For English only. A score is no diagnosis."
 
 
 def in_order_of_need(scores: pd.DataFrame, scorer: Scorer) -> pd.DataFrame:
-    """Sort by norm band, then by WCPM, then by score, the lowest first. Rows with no result come last.
+    """Return the rows sorted by norm band, then WCPM, then score, lowest first. Rows with no result come last.
 
-    A row with no band takes its place by its own norms or, if it has none, by the class's commonest.
+    A row with no band is ranked by the norms of its own grade and season or, if it has none, by the class's most
+    common norms.
     """
     rank = pd.Series(0.0, scores.index).where(scores["wcpm"].notna())
     if (scores["norm_band"] != "").any():
@@ -42,9 +44,9 @@ def in_order_of_need(scores: pd.DataFrame, scorer: Scorer) -> pd.DataFrame:
             percentiles(grade, season)
             for grade, season in zip(scores["grade"], scores["season"], strict=True)
         ]
-        usual = mode(cuts for cuts in norms if cuts)
+        commonest_norms = mode(cuts for cuts in norms if cuts)
         rank += [
-            band_number(wcpm, cuts or usual)
+            band_number(wcpm, cuts or commonest_norms)
             for wcpm, cuts in zip(scores["wcpm"].fillna(0), norms, strict=True)
         ]
     keys = pd.DataFrame(
@@ -64,14 +66,14 @@ def write_report(
     by: Sequence[str],
     limit: float,
 ) -> None:
-    usable, script = set(cache.ids), (HERE / "report.js").read_text(encoding="utf-8")
-    sounds = {row: f"audio/{row + 1}.mp3" for row, id in enumerate(scores["id"]) if id in usable}
-    with ThreadPoolExecutor(cpu_count()) as pool:
-        written = pool.map(
-            lambda row: write_sound(Path(scores["file"][row]), corpus.segments[row], folder / sounds[row]),
-            sounds,
-        )
-        sounds = {row: name for (row, name), done in zip(sounds.items(), written, strict=True) if done}
+    """Write report.html and the audio that it plays into `folder`.
+
+    `scores` and `words` are the tables of scores.csv and words.csv, and `limit` is the time limit in seconds. If
+    `by` names columns, each group gets a page of its own and report.html lists the groups.
+    """
+    usable = set(cache.ids)
+    script = (HERE / "report.js").read_text(encoding="utf-8")
+    sounds = _write_sounds(folder, corpus, scores, usable)
     environment = Environment(
         loader=FileSystemLoader(HERE),
         autoescape=True,
@@ -91,7 +93,7 @@ def write_report(
         "limit": None if limit == NO_LIMIT else limit,
     }
 
-    def reading(row: int, cells: dict[Any, Any]) -> dict[str, Any]:
+    def reading_context(row: int, cells: dict[Any, Any]) -> dict[str, Any]:
         id = cells["id"]
         name = next((cells[column] for column in NAMES if cells.get(column)), id)
         passage = parse_passage(cells["text"] if id in readings else "")
@@ -106,21 +108,32 @@ def write_report(
             "origin": corpus.segments[row][0],
         }
 
-    def page(file: str, title: str, own: pd.DataFrame, groups: list[dict[str, Any]]) -> None:
-        rows = {} if groups else in_order_of_need(own, scorer).to_dict("index")
+    def write_page(file: str, title: str, page_scores: pd.DataFrame, groups: list[dict[str, Any]]) -> None:
+        rows = {} if groups else in_order_of_need(page_scores, scorer).to_dict("index")
         environment.get_template("report.html").stream(
             **common,
             title=title,
             back=file != "report.html",
-            overview=overview(own),
-            hardest=hardest_words(words[words["id"].isin(own["id"])]),
+            overview=overview(page_scores),
+            hardest=hardest_words(words[words["id"].isin(page_scores["id"])]),
             by=", ".join(by),
             groups=groups,
-            readings=[reading(int(str(row)), cells) for row, cells in rows.items()],
+            readings=[reading_context(int(str(row)), cells) for row, cells in rows.items()],
         ).dump(str(folder / file), encoding="utf-8")
 
     groups: list[dict[str, Any]] = []
     for name, rows in (group_rows(corpus.table, by, corpus.table["id"]) if by else {}).items():
         groups.append({"name": name, "file": f"group-{len(groups) + 1}.html", **overview(scores.iloc[rows])})
-        page(groups[-1]["file"], name, scores.iloc[rows], [])
-    page("report.html", corpus.source.stem, scores, groups)
+        write_page(groups[-1]["file"], name, scores.iloc[rows], [])
+    write_page("report.html", corpus.source.stem, scores, groups)
+
+
+def _write_sounds(folder: Path, corpus: Corpus, scores: pd.DataFrame, usable: set[str]) -> dict[int, str]:
+    """Write an MP3 of each usable recording that still exists, and return the relative paths by row number."""
+    sounds = {row: f"audio/{row + 1}.mp3" for row, id in enumerate(scores["id"]) if id in usable}
+    with ThreadPoolExecutor(cpu_count()) as pool:
+        written = pool.map(
+            lambda row: write_sound(Path(scores["file"][row]), corpus.segments[row], folder / sounds[row]),
+            sounds,
+        )
+        return {row: name for (row, name), done in zip(sounds.items(), written, strict=True) if done}

@@ -1,4 +1,7 @@
-"""Copies of the recordings that any browser plays. They lie beside the page, so a mailed page carries no voice."""
+"""MP3 copies of the recordings, which any browser can play.
+
+They are stored beside the page and not inside it, so that a page sent by email holds no child's voice.
+"""
 
 import io
 from pathlib import Path
@@ -8,11 +11,11 @@ import av
 from orfkit.cache.records import SAMPLE_RATE
 from orfkit.pipeline.audio import decode
 
-BIT_RATE = 40_000  # constant, so that a browser can seek to a word exactly
+BIT_RATE = 40_000  # A constant bit rate lets a browser seek to a word exactly.
 
 
 def write_sound(source: Path, segment: tuple[float, float], target: Path) -> bool:
-    """False if the recording is no longer there to copy."""
+    """Write a segment of `source` to `target` as an MP3. Return False if the recording can no longer be read."""
     try:
         samples = decode.load(source, *segment)
     except (OSError, decode.UnusableAudio):
@@ -21,7 +24,8 @@ def write_sound(source: Path, segment: tuple[float, float], target: Path) -> boo
     frame = av.AudioFrame.from_ndarray(samples[None], format="fltp", layout="mono")
     frame.sample_rate = SAMPLE_RATE
     target.parent.mkdir(exist_ok=True)
-    encoded = io.BytesIO()  # FFmpeg would report a full disk as a traceback from its callback.
+    # Encode in memory, because FFmpeg would report a full disk as a traceback from its callback.
+    encoded = io.BytesIO()
     with av.open(encoded, "w", format="mp3") as container:
         stream = container.add_stream(
             "mp3", rate=SAMPLE_RATE, layout="mono", options={"compression_level": "7"}

@@ -1,4 +1,4 @@
-"""What a class or school has in common."""
+"""Summary figures for a class or a school."""
 
 import pandas as pd
 
@@ -6,10 +6,11 @@ from orfkit.pipeline.classroom.norms import BANDS
 from orfkit.pipeline.reading import counting
 from orfkit.pipeline.reading.clock import CUT_SHORT
 
-HARDEST = 12
+HARDEST = 12  # How many of the most often missed words are listed.
 
 
 def overview(scores: pd.DataFrame) -> dict[str, float]:
+    """Return the medians and counts that summarise some rows of scores.csv."""
     banded = scores["norm_band"][scores["norm_band"] != ""]
     return {
         "readings": len(scores),
@@ -23,13 +24,13 @@ def overview(scores: pd.DataFrame) -> dict[str, float]:
 
 
 def hardest_words(words: pd.DataFrame) -> list[tuple[str, int, int]]:
-    """Each with the readings that missed it, and the readings that reached it."""
+    """Return the most often missed words, each as (word, readings that missed it, readings that reached it)."""
     reached = words[~words["status"].isin([counting.NOT_REACHED, counting.OPTIONAL])]
     if reached["id"].nunique() < 2:
         return []
     bare = reached["word"].str.lower().str.replace(r"^\W+|\W+$", "", regex=True)
     wrong = reached["status"].isin([counting.MISREAD, counting.OMITTED])
-    # "the" comes up ten times in a passage, so it is missed only by one who misses it at least half the time.
+    # A word such as "the" occurs many times, so a reading counts only if it misses the word at least half the time.
     missed = (wrong.groupby([bare, reached["id"]]).mean() >= 0.5).groupby(level=0).agg(["sum", "size"])
     ranked = sorted(missed.itertuples(name=None), key=lambda row: (-row[1], row[2], row[0]))
-    return [(word, int(count), int(of)) for word, count, of in ranked[:HARDEST] if count]
+    return [(word, int(count), int(total)) for word, count, total in ranked[:HARDEST] if count]
