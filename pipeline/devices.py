@@ -1,4 +1,4 @@
-"""Which device to compute on, and what it is quick at."""
+"""Choosing the device to compute on, and the floating-point type that is fastest on it."""
 
 import logging
 import os
@@ -12,7 +12,7 @@ log = logging.getLogger(__name__)
 
 
 def choose_device(name: str | None) -> torch.device:
-    """The named device or, with no name, a GPU if there is one."""
+    """Return the named device. For None or "auto", return a working GPU if there is one, and otherwise the CPU."""
     if name in (None, "auto"):
         if not torch.cuda.is_available():
             return torch.device("cpu")
@@ -29,7 +29,10 @@ def choose_device(name: str | None) -> torch.device:
 
 
 def _gpu_fault(name: str) -> str:
-    """Return why a GPU cannot compute, if it cannot. torch calls a card available that it has no kernels for."""
+    """Return why a GPU cannot compute, or "" if it can.
+
+    torch reports a GPU as available even if it has no kernels for it, so this runs a tiny computation.
+    """
     try:
         with warnings.catch_warnings(action="ignore"):
             torch.ones(1, device=name).add(1).item()
@@ -43,7 +46,7 @@ def _gpu_fault(name: str) -> str:
 
 
 def fast_dtype(device: torch.device) -> torch.dtype:
-    """Return bfloat16 where the hardware multiplies it natively. Elsewhere it is slower than float32."""
+    """Return bfloat16 if the device multiplies it natively, and otherwise float32, which is then faster."""
     if device.type == "cuda":
         native = torch.cuda.get_device_capability(device)[0] >= 8
     else:
@@ -55,7 +58,7 @@ def fast_dtype(device: torch.device) -> torch.dtype:
 
 
 def cpu_has_bfloat16() -> bool:
-    """Whether the processor has AVX-512's bfloat16 instructions. Older torch has only a private call for this."""
+    """Return whether the CPU has AVX-512's bfloat16 instructions. Older torch has only a private call for this."""
     if hasattr(torch.cpu, "get_capabilities"):
         return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
     return bool(torch.cpu._is_avx512_bf16_supported())

@@ -1,4 +1,4 @@
-"""Where orfkit keeps things by default, and which files it passes over."""
+"""Where orfkit keeps things by default, and which files it ignores."""
 
 import os
 from pathlib import Path
@@ -11,9 +11,9 @@ SCORE_CACHES = "work/score/caches"  # `score` keeps a cache here for each model 
 RESULTS_LIST = "results.txt"  # This file in a cache lists the results that name its recordings, for `erase`.
 SAMPLE = Path(__file__).resolve().parent / "sample" / "ratings.csv"
 BUNDLED = Path(__file__).parent / "classroom" / "bundled"  # `rebuild/scorer.py` makes this scorer.
-HIDDEN_ON_WINDOWS = ("thumbs.db", "desktop.ini", "~$")  # The last starts the lock files of Word and Excel.
+HIDDEN_ON_WINDOWS = ("thumbs.db", "desktop.ini", "~$")  # Word and Excel lock files start with "~$".
 
 
 def is_hidden(name: str) -> bool:
-    """Whether a file manager would hide a file of this name."""
+    """Return whether a file manager would hide a file of this name."""
     return name.lower().startswith((".", *HIDDEN_ON_WINDOWS))

@@ -12,22 +12,24 @@ RETRY_SECONDS = 0.05
 
 
 class Interrupted(KeyboardInterrupt):
-    """Unlike its base class, this can be watched through a weak reference."""
+    """A `KeyboardInterrupt` that supports weak references, which show when Python has discarded it."""
 
 
 def _interrupt_main_thread() -> None:
     if sys.platform == "win32":
         signal.raise_signal(signal.SIGINT)
     else:
-        signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)  # This also ends a wait.
+        # A real signal also wakes the main thread from a blocking call.
+        signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
 
 
 @contextmanager
 def stopping_on_ctrl_c() -> Iterator[None]:
     """Exit quietly once Ctrl-C is pressed, however the libraries treat the exception.
 
-    Python drops an exception that is raised inside a finaliser, such as h5py's, and some imports turn it into
-    an `ImportError`. So an interrupt that is dropped is raised again, and any error after one counts as it.
+    Python discards an exception that is raised inside a finaliser, such as h5py's, and some imports turn it into an
+    `ImportError`. So a discarded interrupt is raised again, and any error that follows Ctrl-C is treated as the
+    interrupt.
     """
     pressed, leaving = threading.Event(), threading.Event()
 

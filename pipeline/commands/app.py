@@ -14,12 +14,16 @@ from orfkit.pipeline.commands import options
 
 
 def _call(name: str, given: dict[str, Any]) -> None:
-    atexit.register(gc.freeze)  # or the exit spends half a second searching torch's objects for garbage
+    """Call the `orfkit.pipeline` function of this name with the options that were given, and print its result."""
+    # Without this, exiting spends half a second searching torch's objects for garbage.
+    atexit.register(gc.freeze)
     log = logging.getLogger("orfkit")
-    log.handlers, log.propagate = [logging.StreamHandler()], False
+    log.handlers = [logging.StreamHandler()]
+    log.propagate = False
     log.setLevel(logging.INFO)
+    arguments = {option: value for option, value in given.items() if value not in (None, ())}
     try:
-        click.echo(getattr(pipeline, name)(**{k: v for k, v in given.items() if v not in (None, ())}))
+        click.echo(getattr(pipeline, name)(**arguments))
     except BrokenPipeError:
         raise  # click exits quietly, as `orfkit info | head` expects.
     except OrfkitError as error:
@@ -40,7 +44,7 @@ def app() -> None:
 
 
 @app.command(cls=options.Command)
-@click.option("--model", metavar="M", help="A wav2vec2 checkpoint.  [default: facebook/wav2vec2-base-960h]")
+@click.option("--model", metavar="M", help="A speech encoder.  [default: facebook/wav2vec2-base-960h]")
 @click.option("--cache", metavar="DIR", help="The demo's own cache.  [default: cache/ inside --out]")
 @click.option("--out", metavar="DIR", help="Where everything goes.  [default: work/demo]")
 def demo(**given: Any) -> None:
@@ -54,16 +58,19 @@ def demo(**given: Any) -> None:
 @click.option(
     "--model",
     metavar="M",
-    help="A wav2vec2 checkpoint's name or folder.  [default: facebook/wav2vec2-large-960h-lv60-self]",
+    help="The name or folder of a speech encoder, such as wav2vec2, HuBERT, WavLM or Whisper.  "
+    "[default: facebook/wav2vec2-large-960h-lv60-self]",
 )
 @click.option(
     "--aligner", metavar="M", help="A second checkpoint for word times, if the first has no CTC head."
 )
 @click.option("--precision", type=click.Choice(["fast", "exact"]), help="exact is float32.  [default: fast]")
 @click.option("--frames", metavar="all|none|17,18", help="Layers whose frames are stored.  [default: all]")
-@click.option("--trim/--no-trim", default=None, help="Cut the quiet at both ends.  [default: trim]")
+@click.option("--trim/--no-trim", default=None, help="Trim silence from both ends.  [default: trim]")
 @click.option("--egemaps/--no-egemaps", default=None, help="Run openSMILE, licensed for research only.")
-@click.option("--augment", type=int, metavar="N", help="Copies of each recording for xvector.  [default: 0]")
+@click.option(
+    "--augment", type=int, metavar="N", help="Augmented copies of each recording, for xvector.  [default: 0]"
+)
 @options.together(options.encoder_device, options.jobs)
 @click.option(
     "--scheduler", metavar="ADDRESS", help="Work on this Dask cluster, which must share the file system."
@@ -83,7 +90,7 @@ def extract(**given: Any) -> None:
 def train(**given: Any) -> None:
     """Train a head from the cache, and test it on unseen speakers.
 
-    --target may name several, with commas between them.
+    --target may name several ratings, with commas between them.
     """
     _call("train", given)
 
@@ -111,10 +118,14 @@ def score(**given: Any) -> None:
 @click.option(
     "--cache", metavar="DIR", multiple=True, help="Repeat it to compare models.  [default: work/cache]"
 )
-@click.option("--layer", metavar="1,17,mean", help="The rows.  [default: all; for several caches, the mixes]")
+@click.option(
+    "--layer",
+    metavar="1,17,mean",
+    help="The layers or layer weightings to compare.  [default: all; for several caches, only the weightings]",
+)
 @options.together(options.head, options.rated)
 def sweep(**given: Any) -> None:
-    """Compare every layer and mix, several models, or the x-vector variants."""
+    """Compare layers and their weightings, models, or x-vector heads."""
     _call("sweep", given)
 
 
@@ -150,5 +161,5 @@ def info(**given: Any) -> None:
 @click.option("--file", metavar="AUDIO", multiple=True, help="One recording, by its path. May be repeated.")
 @options.cache
 def erase(**given: Any) -> None:
-    """Erase a child from the cache, and list the results that still name her."""
+    """Erase a child from the cache, and list results that name the child."""
     _call("erase", given)

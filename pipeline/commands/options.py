@@ -10,13 +10,15 @@ from orfkit.pipeline.paths import DEFAULT_CACHE
 Callback = TypeVar("Callback", bound=Callable[..., Any])
 
 cache = click.option("--cache", metavar="DIR", help=f"The feature cache.  [default: {DEFAULT_CACHE}]")
-out = click.option("--out", metavar="DIR", help="Where results go.  [default: a telling name under work/]")
+out = click.option("--out", metavar="DIR", help="Where results go.  [default: a folder under work/]")
 jobs = click.option("--jobs", type=click.IntRange(1), metavar="N", help="Cores to use.  [default: all]")
 encoder_device = click.option(
     "--device", metavar="D", help="cpu, cuda or cuda:N.  [default: a GPU if there is one]"
 )
 layer = click.option(
-    "--layer", metavar="N|mean|gaussian|learned", help="One layer, or a mix of all.  [default: gaussian]"
+    "--layer",
+    metavar="N|mean|gaussian|learned",
+    help="One layer, or a weighted sum of all.  [default: gaussian]",
 )
 seconds = click.option("--seconds", metavar="N|all", help="The time limit for WCPM.  [default: 60]")
 
@@ -37,10 +39,13 @@ class Command(click.Command):
 
 
 def by(purpose: str) -> Callable[[Callback], Callback]:
+    """Return the --by option, with `purpose` as the start of its help text."""
     return click.option("--by", metavar="COLUMN", multiple=True, help=f"{purpose} May name several columns.")
 
 
 def together(*options: Callable[[Any], Any]) -> Callable[[Callback], Callback]:
+    """Combine several option decorators into one. The help lists the options in the order given."""
+
     def decorate(command: Callback) -> Callback:
         for option in reversed(options):
             command = option(command)
@@ -49,12 +54,14 @@ def together(*options: Callable[[Any], Any]) -> Callable[[Callback], Callback]:
     return decorate
 
 
+# These options are for the commands that use ratings.
 rated = together(
     click.option("--target", metavar="T", help="The rating to predict.  [default: the only one]"),
     click.option("--ratings", metavar="FILE", help="A table whose columns replace the manifest's."),
     click.option("--seed", type=click.IntRange(0), metavar="N", help="Seeds the training.  [default: 0]"),
     out,
 )
+# These options choose a head and how it is trained.
 head = together(
     click.option(
         "--head",
@@ -68,7 +75,9 @@ head = together(
     click.option("--input", metavar="voicing|egemaps|layers", help="What xvector reads."),
     click.option("--loss", metavar="ccc|cce|qwk", help="cce and qwk predict ordinal levels."),
     click.option(
-        "--levels", metavar="5,7,9", help="Cuts between levels.  [default: the floor of the mean rating]"
+        "--levels",
+        metavar="5,7,9",
+        help="Thresholds between levels.  [default: the floor of the mean rating]",
     ),
     click.option("--hold-out", metavar="passage", help="Test on unseen passages as well as unseen speakers."),
     click.option("--device", metavar="D", help="cpu, cuda or cuda:N.  [default: cpu]"),

@@ -1,1 +1,1 @@
-"""What DATA names: a manifest, a Kaldi folder, a folder of audio or one audio file, and the passage files."""
+"""Reading a corpus (a manifest, a Kaldi folder, a folder of audio or one audio file) and its passages."""

@@ -1,4 +1,4 @@
-"""Finding the file that a cell names, as Windows and macOS would."""
+"""Finding the file that a manifest's cell names, as leniently as Windows and macOS would."""
 
 import os
 import re
@@ -19,46 +19,54 @@ WINDOWS_ROOT = re.compile(r"([A-Za-z]:/|//)")
 
 
 class FileFinder:
-    """Letter case, the spelling of accents and a missing audio extension make no difference."""
+    """Resolves paths against a root folder, ignoring letter case, Unicode form and a missing audio extension."""
 
     def __init__(self, root: Path) -> None:
-        self.root, self._names, self._claimed = root, cache(_names), dict[Path, str]()
+        self.root = root
+        self._names = cache(_names)
+        self._claimed: dict[Path, str] = {}  # Maps each file to the first Windows path that resolved to it.
 
     def __call__(self, file: str) -> Path:
-        """If there is no such file, the path as it was written."""
+        """Return the path of the file that a cell names. If there is no such file, return the path as written."""
         written = self.root / file
         if not file or os.path.lexists(written):
             return written
         parts = PurePosixPath(file).parts
-        if WINDOWS_ROOT.match(file):  # of another machine: take the longest ending that is here
-            tries = [(self.root, parts[first:]) for first in range(1, len(parts))]
+        is_windows_path = WINDOWS_ROOT.match(file) is not None
+        if is_windows_path:
+            # The path comes from another machine, so take its longest ending that exists here.
+            attempts = [(self.root, parts[first:]) for first in range(1, len(parts))]
+        elif file.startswith("/"):
+            attempts = [(Path(parts[0]), parts[1:])]
         else:
-            tries = [(Path(parts[0]), parts[1:]) if file.startswith("/") else (self.root, parts)]
-        found = next(filter(None, (self._descend(*attempt) for attempt in tries)), written)
-        if WINDOWS_ROOT.match(file) and _folded(other := self._claimed.setdefault(found, file)) != _folded(
-            file
-        ):
-            raise OrfkitError(
-                f"{found}: both {other} and {file} could mean it. Give paths relative to the manifest."
-            )
+            attempts = [(self.root, parts)]
+        found = next(filter(None, (self._descend(*attempt) for attempt in attempts)), written)
+        if is_windows_path:
+            other = self._claimed.setdefault(found, file)
+            if _folded(other) != _folded(file):
+                raise OrfkitError(
+                    f"{found}: both {other} and {file} could mean it. Give paths relative to the manifest."
+                )
         return found
 
     def _descend(self, path: Path, parts: tuple[str, ...]) -> Path | None:
         for part in parts:
             if os.path.lexists(path / part):
                 path /= part
-            elif len(names := self._names(path).get(_folded(part), [])) > 1:
+                continue
+            names = self._names(path).get(_folded(part), [])
+            if not names:
+                return None
+            if len(names) > 1:
                 raise OrfkitError(
                     f"{path / part}: could be {' or '.join(sorted(names))}. Give its whole name in the manifest."
                 )
-            elif names:
-                path /= names[0]
-            else:
-                return None
+            path /= names[0]
         return path
 
 
 def _names(folder: Path) -> dict[str, list[str]]:
+    """Map case-folded names to the folder's entries. An audio file is also listed without its extension."""
     names = defaultdict(list)
     for name in next((files + folders for _, folders, files in os.walk(folder)), []):
         names[_folded(name)].append(name)

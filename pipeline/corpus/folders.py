@@ -1,4 +1,4 @@
-"""Listing a folder's files, so that each one that is not hidden is either read or named."""
+"""Listing a folder's files, so that every visible file is either read or reported to the user."""
 
 import logging
 import os
@@ -13,20 +13,23 @@ from orfkit.pipeline.paths import is_hidden
 
 # A folder that holds either of these sets of files is a result or a cache that orfkit wrote.
 OWN_FOLDERS = ({"report.html", "settings.json"}, {"index.json", ".lock"})
-MAX_NAMED = 50  # Of the files with one extension. The rest are counted.
+MAX_NAMED = 50  # A message names at most this many files with one extension, and counts the rest.
 
 log = logging.getLogger(__name__)
 
 
 def visible_files(folder: Path) -> Iterator[str]:
-    """Yield each file in a folder and below it. What orfkit wrote there is given as one folder, ending in "/"."""
+    """Yield the relative path of each file in a folder and its subfolders, except hidden ones.
+
+    A results folder or cache that orfkit wrote is yielded as a single entry, ending in "/".
+    """
     seen = set()
     for parent, folders, names in os.walk(folder, followlinks=True, onerror=_raise):
         seen.add(os.path.realpath(parent))
-        place = Path(parent).relative_to(folder)
-        if any(own <= set(names) for own in OWN_FOLDERS):
+        relative = Path(parent).relative_to(folder)
+        if any(markers <= set(names) for markers in OWN_FOLDERS):
             folders.clear()
-            yield f"{place.as_posix()}/"
+            yield f"{relative.as_posix()}/"
             continue
         # A link may lead back to a folder that was already listed.
         folders[:] = sorted(
@@ -34,7 +37,7 @@ def visible_files(folder: Path) -> Iterator[str]:
             for name in folders
             if not is_hidden(name) and os.path.realpath(Path(parent, name)) not in seen
         )
-        yield from ((place / name).as_posix() for name in names if not is_hidden(name))
+        yield from ((relative / name).as_posix() for name in names if not is_hidden(name))
 
 
 def _raise(error: OSError) -> None:
@@ -42,7 +45,7 @@ def _raise(error: OSError) -> None:
 
 
 def audio_files(folder: Path) -> list[str]:
-    """Return the files that hold sound, whatever they are called, and log the names of the others."""
+    """Return the folder's files that contain audio, whatever their extension, and log the names of the others."""
     files, others = [], []
     for name in sorted(visible_files(folder)):
         if PurePosixPath(name).suffix.lower() in AUDIO or _holds_sound(folder / name):
@@ -66,13 +69,13 @@ def _holds_sound(path: Path) -> bool:
 
 
 def name_files(names: Sequence[str]) -> str:
-    """Return the names with commas between them. Very many files of one kind are partly counted instead."""
-    by_kind = defaultdict(list)
+    """Join file names with commas for a message. Beyond `MAX_NAMED` of one extension, the rest are counted."""
+    by_extension = defaultdict(list)
     for name in names:
-        by_kind[PurePosixPath(name).suffix.lower()].append(name)
+        by_extension[PurePosixPath(name).suffix.lower()].append(name)
     parts = []
-    for kind, own in by_kind.items():
-        parts += own[:MAX_NAMED]
-        if len(own) > MAX_NAMED:
-            parts.append(f"{len(own) - MAX_NAMED:,} more {kind} files")
+    for extension, group in by_extension.items():
+        parts += group[:MAX_NAMED]
+        if len(group) > MAX_NAMED:
+            parts.append(f"{len(group) - MAX_NAMED:,} more {extension} files")
     return ", ".join(parts)

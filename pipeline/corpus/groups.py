@@ -1,4 +1,4 @@
-"""Dividing a table's rows by some of its columns, for --by."""
+"""Grouping a table's rows by some of its columns, for --by."""
 
 import re
 from collections.abc import Sequence
@@ -13,9 +13,11 @@ FOLDER = "folder"
 
 
 def parse_columns(by: str | Sequence[str] | None, table: Table, source: object) -> list[str]:
-    """Return the columns that --by names. It may be repeated, or have commas between its columns."""
+    """Return the columns that --by names. The option may be repeated, or list columns with commas between them."""
+    if isinstance(by, str):
+        by = [by]
     columns = []
-    for given in [by] if isinstance(by, str) else by or ():
+    for given in by or ():
         columns += [given] if column_name(given) in table else given.split(",")
     columns = list(dict.fromkeys(map(column_name, columns)))
     for column in columns:
@@ -27,17 +29,17 @@ def parse_columns(by: str | Sequence[str] | None, table: Table, source: object) 
 
 
 def group_rows(table: Table, columns: Sequence[str], ids: Sequence[str]) -> dict[str, list[int]]:
-    """Return the positions in `ids` of each combination of the columns' values, in a natural order."""
+    """Map each combination of the columns' values to its positions in `ids`. Groups are in natural sort order."""
     rows = zip(*(_values(table, column) for column in columns), strict=True)
     name_of = dict(zip(table["id"], map(", ".join, rows), strict=True))
     groups: dict[str, list[int]] = {}
     for position, id in enumerate(ids):
         groups.setdefault(name_of[id], []).append(position)
-    return {name: groups[name] for name in sorted(groups, key=_natural)}
+    return {name: groups[name] for name in sorted(groups, key=_natural_sort_key)}
 
 
 def _values(table: Table, column: str) -> list[str]:
-    """Each row's value, in one spelling, so that "Oak School" and "oak  school" are one group."""
+    """Return each row's value in one common spelling, so that "Oak School" and "oak  school" are one group."""
     if column in table:
         cells = table[column]
     else:
@@ -46,5 +48,5 @@ def _values(table: Table, column: str) -> list[str]:
     return [spelling.setdefault(speaker_key(cell), cell) or "(blank)" for cell in cells]
 
 
-def _natural(name: str) -> str:
+def _natural_sort_key(name: str) -> str:
     return re.sub(r"\d+", lambda number: number[0].zfill(20), name.casefold())

@@ -1,4 +1,4 @@
-"""Kaldi data folders, and the speechocean762 release, which is two of them with ratings beside."""
+"""Reading Kaldi data folders, and the speechocean762 release, which is two such folders and a ratings file."""
 
 import json
 from pathlib import Path
@@ -17,7 +17,10 @@ Row = dict[str, str]
 
 
 def data_folders(folder: Path) -> dict[str, Path]:
-    """By split, which is blank for a lone folder. Empty if this is no Kaldi corpus."""
+    """Map each split to its Kaldi data folder, or return {} if `folder` is not a Kaldi corpus.
+
+    A single data folder has the split name "".
+    """
     if (folder / "wav.scp").is_file():
         return {"": folder}
     splits = {name: folder / name for name in SPLITS}
@@ -25,9 +28,9 @@ def data_folders(folder: Path) -> dict[str, Path]:
 
 
 def read_kaldi(folder: Path) -> tuple[Path, Table]:
-    """What its paths are relative to, and its table."""
-    parts, rows = data_folders(folder), dict[str, Row]()
-    for split, part in parts.items():
+    """Return the folder that a Kaldi corpus's audio paths are relative to, and the corpus as a table."""
+    rows: dict[str, Row] = {}
+    for split, part in data_folders(folder).items():
         for id, row in _rows(part).items():
             if id in rows:
                 raise OrfkitError(f"{part}: the id '{id}' is in both train and test. Remove it from one.")
@@ -36,13 +39,13 @@ def read_kaldi(folder: Path) -> tuple[Path, Table]:
         raise OrfkitError(
             f"{folder}: its wav.scp lists no recording. Give each a line: its id, then its path."
         )
-    near = [folder, *folder.parents[:2]]  # Kaldi runs from the recipe's folder, above data/train
-    if scores := next(
-        (place / name for place in near[:2] for name in SCORES if (place / name).is_file()), None
-    ):
+    # Kaldi is run from the recipe's folder, two levels above data/train, so paths may be relative to that.
+    roots = [folder, *folder.parents[:2]]
+    score_files = (place / name for place in roots[:2] for name in SCORES)
+    if scores := next((path for path in score_files if path.is_file()), None):
         _add_ratings(rows, scores)
-    some = [row["file"] for row in list(rows.values())[:20]]
-    root = next((place for place in near if any((place / file).exists() for file in some)), folder)
+    first_files = [row["file"] for row in list(rows.values())[:20]]
+    root = next((place for place in roots if any((place / file).exists() for file in first_files)), folder)
     columns = dict.fromkeys(name for row in rows.values() for name in row)
     return root, {
         "id": list(rows),
@@ -51,7 +54,7 @@ def read_kaldi(folder: Path) -> tuple[Path, Table]:
 
 
 def _rows(folder: Path) -> dict[str, Row]:
-    files = _pairs(folder / "wav.scp")
+    files = _read_mapping(folder / "wav.scp")
     for id, file in files.items():
         if file.endswith("|") or file.startswith("|") or file == "-":
             raise OrfkitError(
@@ -61,7 +64,7 @@ def _rows(folder: Path) -> dict[str, Row]:
     rows = {id: {"file": file} for id, file in files.items()}
     if (folder / "segments").is_file():
         rows = {}
-        for id, line in _pairs(folder / "segments").items():
+        for id, line in _read_mapping(folder / "segments").items():
             if len(fields := line.split()) != 3 or fields[0] not in files:
                 raise OrfkitError(
                     f"{folder / 'segments'}: the line of '{id}' must go on with a recording of wav.scp, a start "
@@ -70,21 +73,22 @@ def _rows(folder: Path) -> dict[str, Row]:
             end = "" if fields[2].startswith("-") else fields[2]
             rows[id] = {"file": files[fields[0]], "segment_start": fields[1], "segment_end": end}
             rows[id]["recording"] = fields[0]  # A CTM file may be keyed by it.
-    others = [p.name for p in sorted(folder.glob("???2*")) if p.name[:3] in ("utt", "spk") and not p.suffix]
-    columns = {"utt2spk": "speaker", "text": "text"} | {
-        n: column_name(n[4:]) for n in others if n not in BOOKKEEPING
-    }
+    # Any other utt2* or spk2* file, such as spk2age, becomes a column too.
+    columns = {"utt2spk": "speaker", "text": "text"}
+    for path in sorted(folder.glob("???2*")):
+        if path.name[:3] in ("utt", "spk") and not path.suffix and path.name not in BOOKKEEPING:
+            columns[path.name] = column_name(path.name[4:])
     for name, column in columns.items():
         if (folder / name).is_file():
-            values = _pairs(folder / name)
+            values = _read_mapping(folder / name)
             for id, row in rows.items():
-                row.setdefault(
-                    column, values.get(row.get("speaker", "") if name.startswith("spk") else id, "")
-                )
+                key = row.get("speaker", "") if name.startswith("spk") else id
+                row.setdefault(column, values.get(key, ""))
     return rows
 
 
-def _pairs(path: Path) -> dict[str, str]:
+def _read_mapping(path: Path) -> dict[str, str]:
+    """Map the first field of each line of a Kaldi file to the rest of that line."""
     pairs: dict[str, str] = {}
     for number, line in enumerate(read_text(path).splitlines(), 1):
         if fields := line.strip().split(maxsplit=1):

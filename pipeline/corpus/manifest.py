@@ -19,12 +19,19 @@ log = logging.getLogger(__name__)
 
 
 def read_manifest(path: Path, by_id: bool = False) -> tuple[Table, list[int]]:
-    """The columns under lower-case names, `id` first, and the rows' numbers. `by_id` makes `file` optional."""
-    header, rows = read_sheet(path, ("file", *FILE_ALIASES, *["id"] * by_id))
+    """Return a manifest's columns, under lower-case names with `id` first, and its spreadsheet row numbers.
+
+    With `by_id`, an `id` column is enough and the `file` column is optional.
+    """
+    key_columns = ["file", *FILE_ALIASES]
+    if by_id:
+        key_columns.append("id")
+    header, rows = read_sheet(path, key_columns)
     if repeated := [name for name, count in Counter(header).items() if name and count > 1]:
         raise OrfkitError(f"{path}: two columns are called '{repeated[0]}'. Rename or remove one.")
     if "file" not in header:
-        if len(aliases := [name for name in header if name in FILE_ALIASES]) > 1:
+        aliases = [name for name in header if name in FILE_ALIASES]
+        if len(aliases) > 1:
             raise OrfkitError(
                 f"{path}: both '{aliases[0]}' and '{aliases[1]}' could name the audio. Call the right one 'file'."
             )
@@ -61,7 +68,7 @@ def read_manifest(path: Path, by_id: bool = False) -> tuple[Table, list[int]]:
 
 
 def _drop_summary_rows(rows: dict[int, list[str]], path: Path) -> None:
-    """A spreadsheet may end with a row of totals or averages, which is no recording."""
+    """Remove any rows of totals or averages from the end of a spreadsheet, since they are not recordings."""
     for number, cells in reversed(list(rows.items())):
         label = next(cell for cell in cells if cell)
         names_audio = any(PurePosixPath(cell).suffix.lower() in AUDIO for cell in cells)
@@ -72,9 +79,12 @@ def _drop_summary_rows(rows: dict[int, list[str]], path: Path) -> None:
 
 
 def default_ids(files: list[str]) -> list[str]:
-    """Paths without their extension, unless only that tells two files apart. The .2 of `take.2` is none."""
+    """Return an id for each file: its path without the extension, unless only the extension tells two files apart.
+
+    A suffix such as the .2 of `take.2` does not count as an extension.
+    """
     paths = [PurePosixPath(unicodedata.normalize("NFC", file)) for file in files]
-    stems = {path: str(path) * bool(path.name) for path in paths}
+    stems = {path: str(path) if path.name else "" for path in paths}
     for path in stems:
         if path.suffix.lower() in AUDIO or re.fullmatch(r"\.[a-z]{3}", path.suffix):
             stems[path] = str(path.with_suffix(""))

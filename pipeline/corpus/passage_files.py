@@ -1,4 +1,4 @@
-"""Reading passage files, and saying what on their sheets is not counted."""
+"""Reading passage files, and reporting which parts of their text are not counted as words to read."""
 
 import logging
 from collections import Counter
@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 
 def read_passages(path: Path) -> dict[str, str]:
-    """Return the text of one passage file, or of each in a folder and below it, by name."""
+    """Map passage names to texts, for one passage file or for all those in a folder and its subfolders."""
     if not path.exists():
         raise OrfkitError(
             f"{path}: no such file or folder. Give --text a passage's file, or a folder of them."
@@ -29,13 +29,15 @@ def read_passages(path: Path) -> dict[str, str]:
     if path.suffix.lower() in OTHER_DOCUMENTS:
         raise OrfkitError(f"{path}: this kind of document is not read. {SAVE_AS}.")
     files = _passage_files(path) if path.is_dir() else [path]
-    stems, passages = Counter(file.stem for file in files), {}
+    stems = Counter(file.stem for file in files)
+    passages = {}
     for file in files:
         text = "\n".join(line.strip() for line in read_document(file).strip().splitlines())
         check_length(text, f"{file}:")
         if not parse_passage(text).words:
             raise OrfkitError(f"{file}: has no words. Type the passage into it, or remove it.")
-        passages[file.stem if stems[file.stem] == 1 else file.relative_to(path).as_posix()] = text
+        name = file.stem if stems[file.stem] == 1 else file.relative_to(path).as_posix()
+        passages[name] = text
     return passages
 
 
@@ -51,24 +53,26 @@ def _passage_files(folder: Path) -> list[Path]:
 
 
 def describe_left_out(corpus: Corpus) -> list[str]:
-    """Return a line for each distinct text that has more on its sheet than the words that are counted."""
-    lines, seen = [], set()
+    """Return a message for each distinct passage text, listing any parts of it that are not counted as words."""
+    lines = []
+    seen = set()
     for id, name, text in zip(*map(corpus.column, ("id", "passage", "text")), strict=True):
         if text in seen:
             continue
         seen.add(text)
         passage = parse_passage(text)
-        parts = [f"{kind} ({_some(printed)})" for kind, printed in passage.left_out.items()]
+        parts = [f"{kind} ({_quote_examples(printed)})" for kind, printed in passage.left_out.items()]
         runs = groupby(passage.words, lambda word: word.optional)
-        if doubtful := [" ".join(word.printed for word in run) for optional, run in runs if optional]:
-            parts.append(f"unless read aloud, {_some(doubtful)}")
+        optional_phrases = [" ".join(word.printed for word in run) for optional, run in runs if optional]
+        if optional_phrases:
+            parts.append(f"unless read aloud, {_quote_examples(optional_phrases)}")
         if parts:
             where = f"passage {name}" if name else f"the text of {id}"
             lines.append(f"Left out of {where}: {'; '.join(parts)}.")
     return lines
 
 
-def _some(printed: list[str]) -> str:
+def _quote_examples(printed: list[str]) -> str:
     distinct = list(dict.fromkeys(" ".join(text.split()) for text in printed))
     shown = [f"“{text}”" for text in distinct[:SHOWN_EXAMPLES]]
     if len(distinct) > SHOWN_EXAMPLES:

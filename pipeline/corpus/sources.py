@@ -1,4 +1,4 @@
-"""A corpus from a manifest, a Kaldi folder, a folder of audio or a single file."""
+"""Reading a corpus from a manifest, a Kaldi folder, a folder of audio or a single file."""
 
 import math
 import os
@@ -18,29 +18,32 @@ from orfkit.pipeline.corpus.manifest import Table, default_ids, read_manifest
 from orfkit.pipeline.corpus.spreadsheets import OTHER_WORKBOOKS, WORKBOOKS
 
 MANIFESTS = {".csv", ".tsv", ".txt", *WORKBOOKS, *OTHER_WORKBOOKS}
-AUDIOFOLDER = "metadata.csv"  # Hugging Face's name for a folder's manifest
-NAMES = ("name", "student", "pupil", "speaker")  # columns that may name a reader
+AUDIOFOLDER = "metadata.csv"  # This is Hugging Face's name for a folder's manifest.
+NAMES = ("name", "student", "pupil", "speaker")  # These columns may hold the reader's name.
 SEGMENT = ("segment_start", "segment_end")
 
 
 @dataclass(frozen=True)
 class Corpus:
-    source: Path  # absolute
-    root: Path  # what the `file` column is relative to
+    """A table of recordings, one to a row, and the place that it was read from."""
+
+    source: Path  # The absolute path of the manifest, folder or audio file.
+    root: Path  # The folder that the `file` column is relative to.
     table: Table
-    numbers: Sequence[int] = ()  # of a manifest's rows, as a spreadsheet shows them
+    numbers: Sequence[int] = ()  # A manifest's row numbers, as a spreadsheet shows them.
 
     def column(self, name: str) -> list[str]:
+        """Return a column's cells, or blank cells if the table has no such column."""
         return self.table.get(name) or [""] * len(self.table["id"])
 
     @cached_property
     def path(self) -> FileFinder:
-        """Where a file named in the table is."""
+        """A function that takes a file name from the table and returns the file's path."""
         return FileFinder(self.root)
 
     @cached_property
     def segments(self) -> list[tuple[float, float]]:
-        """The part of its file that each row means, in seconds. An end of 0 is the file's."""
+        """Each row's start and end within its audio file, in seconds. An end of 0 means the end of the file."""
         if not set(SEGMENT) & set(self.table):
             return [(0, 0)] * len(self.table["id"])
         segments = []
@@ -59,12 +62,13 @@ class Corpus:
         return segments
 
     def without(self, ids: Collection[str]) -> "Corpus":
+        """Return a copy of the corpus without the rows that have these ids."""
         kept = [row for row, id in enumerate(self.table["id"]) if id not in ids]
         table = {name: [cells[row] for row in kept] for name, cells in self.table.items()}
         return replace(self, table=table, numbers=[self.numbers[row] for row in kept] if self.numbers else ())
 
     def check_labels(self) -> None:
-        """Refuse now what would spoil a training, rather than after hours of extraction."""
+        """Check the ratings and the columns that define the folds, so that faults show before hours of extraction."""
         try:
             columns = [
                 column for target in find_targets(self.table) for column in rater_columns(self.table, target)
@@ -77,6 +81,7 @@ class Corpus:
 
 
 def read_corpus(data: str | os.PathLike[str]) -> Corpus:
+    """Return the corpus at `data`, which is a manifest, a Kaldi folder, a folder of audio or one audio file."""
     given = Path(data).expanduser()
     if not given.exists():
         raise OrfkitError(f"{given}: no such file or folder. DATA is a manifest, a folder or an audio file.")
@@ -89,5 +94,10 @@ def read_corpus(data: str | os.PathLike[str]) -> Corpus:
         return Corpus(source, *kaldi.read_kaldi(source))
     if source.is_file() and source.suffix.lower() in MANIFESTS:
         return Corpus(source, source.parent, *read_manifest(source))
-    root, files = (source, audio_files(source)) if source.is_dir() else (source.parent, [source.name])
+    if source.is_dir():
+        root = source
+        files = audio_files(source)
+    else:
+        root = source.parent
+        files = [source.name]
     return Corpus(source, root, {"id": default_ids(files), "file": files})

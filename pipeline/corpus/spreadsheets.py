@@ -1,4 +1,4 @@
-"""From a text file or a workbook to a header and rows of text."""
+"""Reading a delimited text file or an Excel workbook as a header and rows of text."""
 
 import csv
 import io
@@ -17,26 +17,32 @@ from orfkit.pipeline.corpus.documents import check_size, read_text
 from orfkit.pipeline.corpus.file_finder import AUDIO
 
 DELIMITERS = ",;\t"
-WORKBOOKS, OTHER_WORKBOOKS = {".xlsx", ".xlsm"}, {".xls", ".ods", ".numbers"}
-GUARD = re.compile(r"^'(?=[=+@-])")  # what keeps a spreadsheet from running a cell, as in scores.csv
+WORKBOOKS = {".xlsx", ".xlsm"}
+OTHER_WORKBOOKS = {".xls", ".ods", ".numbers"}  # These are recognised, but cannot be read.
+# A leading apostrophe keeps a spreadsheet from running a cell as a formula, as in scores.csv.
+FORMULA_GUARD = re.compile(r"^'(?=[=+@-])")
 CODE_FENCE = "```"  # A table that is copied from a chat or a wiki ends with this.
-HEADER_WITHIN = 20  # rows: a title may stand above it
+HEADER_WITHIN = 20  # The header must be within this many rows of the top. A title may come before it.
 
 
 class Sheet(NamedTuple):
+    """A table's column names and its rows of text."""
+
     header: list[str]
-    rows: dict[int, list[str]]  # those that hold anything, by the number that a spreadsheet shows
+    rows: dict[int, list[str]]  # The non-empty rows, keyed by the row number that a spreadsheet shows.
 
 
 def column_name(typed: str) -> str:
+    """Return a column's name in lower case, with underscores in place of spaces."""
     return "_".join(typed.lower().split())
 
 
-def read_sheet(path: Path, naming: Collection[str]) -> Sheet:
-    """The header is the first row with a column of one of those names."""
+def read_sheet(path: Path, key_columns: Collection[str]) -> Sheet:
+    """Read a table from a text file or a workbook. Its header is the first row with one of the `key_columns`."""
     if path.suffix.lower() in OTHER_WORKBOOKS:
         raise OrfkitError(f"{path}: this kind of workbook is not read. Save it as .xlsx, or as 'CSV UTF-8'.")
-    if sheet := (_from_workbook if path.suffix.lower() in WORKBOOKS else _from_text)(path, naming):
+    read = _from_workbook if path.suffix.lower() in WORKBOOKS else _from_text
+    if sheet := read(path, key_columns):
         return sheet
     raise OrfkitError(
         f"{path}: no header row with a column 'file' in its first {HEADER_WITHIN} rows. Put the columns' names in "
@@ -44,33 +50,31 @@ def read_sheet(path: Path, naming: Collection[str]) -> Sheet:
     )
 
 
-def _is_header(cells: list[str], naming: Collection[str]) -> bool:
-    return any(column_name(cell) in naming for cell in cells)
+def _is_header(cells: list[str], key_columns: Collection[str]) -> bool:
+    return any(column_name(cell) in key_columns for cell in cells)
 
 
-def _below_header(rows: Iterable[list[str]], naming: Collection[str]) -> Sheet | None:
+def _below_header(rows: Iterable[list[str]], key_columns: Collection[str]) -> Sheet | None:
     sheet = None
     for number, row in enumerate(rows, 1):
-        cells = [unicodedata.normalize("NFC", GUARD.sub("", cell.strip())) for cell in row]
+        cells = [unicodedata.normalize("NFC", FORMULA_GUARD.sub("", cell.strip())) for cell in row]
         if sheet:
             if any(cells) and not cells[0].startswith(CODE_FENCE):
                 sheet.rows[number] = cells
-        elif _is_header(cells, naming):
+        elif _is_header(cells, key_columns):
             sheet = Sheet(list(map(column_name, cells)), {})
         elif number >= HEADER_WITHIN:
             break
     return sheet
 
 
-def _from_text(path: Path, naming: Collection[str]) -> Sheet | None:
+def _from_text(path: Path, key_columns: Collection[str]) -> Sheet | None:
     text = read_text(path)
     for delimiter in DELIMITERS:
-        with suppress(csv.Error):  # as may happen under another file's delimiter
-            if next(
-                (row for row in islice(_reader(text, delimiter), HEADER_WITHIN) if _is_header(row, naming)),
-                None,
-            ):
-                return _below_header(_csv_rows(path, text, delimiter), naming)
+        with suppress(csv.Error):  # Parsing with the wrong delimiter may fail.
+            first_rows = islice(_reader(text, delimiter), HEADER_WITHIN)
+            if any(_is_header(row, key_columns) for row in first_rows):
+                return _below_header(_csv_rows(path, text, delimiter), key_columns)
     return None
 
 
@@ -81,22 +85,23 @@ def _reader(text: str, delimiter: str, strict: bool = False) -> Any:
 
 
 def _csv_rows(path: Path, text: str, delimiter: str) -> Iterator[list[str]]:
-    lines, rows, number, first = (
-        io.StringIO(text + "\n", newline="").readlines(),
-        _reader(text + "\n", delimiter),
-        1,
-        0,
-    )
+    lines = io.StringIO(text + "\n", newline="").readlines()
+    rows = _reader(text + "\n", delimiter)
+    number = 1
+    first_line = 0
     try:
         for cells in rows:
-            # An open quotation mark swallows the rows after it, which would vanish without a word.
-            if later := [line for cell in cells for line in (cell + " ").splitlines()[1:]]:
-                list(_reader("".join(lines[first : rows.line_num]), delimiter, strict=True))
-                parts = (part.strip() for line in later for part in line.split(delimiter))
+            # An unclosed quotation mark would silently swallow the rows after it. So a row with a multi-line
+            # cell is parsed again strictly, and the cell's later lines must not name audio files.
+            later_lines = [line for cell in cells for line in (cell + " ").splitlines()[1:]]
+            if later_lines:
+                list(_reader("".join(lines[first_line : rows.line_num]), delimiter, strict=True))
+                parts = (part.strip() for line in later_lines for part in line.split(delimiter))
                 if any(PurePosixPath(part).suffix.lower() in AUDIO for part in parts):
                     raise csv.Error("rows inside a cell")
             yield cells
-            number, first = number + 1, rows.line_num
+            number += 1
+            first_line = rows.line_num
     except csv.Error as error:
         raise OrfkitError(
             f"{path}, row {number}: a quotation mark is never closed, or a cell is far too long ({error}). Close "
@@ -104,24 +109,25 @@ def _csv_rows(path: Path, text: str, delimiter: str) -> Iterator[list[str]]:
         ) from error
 
 
-def _from_workbook(path: Path, naming: Collection[str]) -> Sheet | None:
-    from openpyxl import load_workbook  # a fifth of a second
+def _from_workbook(path: Path, key_columns: Collection[str]) -> Sheet | None:
+    from openpyxl import load_workbook  # This import takes a fifth of a second.
 
     check_size(path)
     found = {}
     try:
+        # openpyxl warns about styles and extensions, which are not read.
         with (
-            warnings.catch_warnings(action="ignore"),  # of styles and extensions, which are not read
+            warnings.catch_warnings(action="ignore"),
             closing(load_workbook(path, read_only=True, data_only=True)) as book,
         ):
             for page in book.worksheets:
-                page.reset_dimensions()  # programs state them wrongly
-                rows = (list(map(_as_shown, row)) for row in page.iter_rows())
-                if page.sheet_state == "visible" and (sheet := _below_header(rows, naming)):
+                page.reset_dimensions()  # Some programs record the wrong dimensions.
+                rows = (list(map(_displayed_text, row)) for row in page.iter_rows())
+                if page.sheet_state == "visible" and (sheet := _below_header(rows, key_columns)):
                     found[page.title] = sheet
     except PermissionError:
         raise
-    except Exception as error:  # zip, XML and openpyxl each have errors of their own
+    except Exception as error:  # Zip, XML and openpyxl each have their own exception types.
         raise OrfkitError(
             f"{path}: cannot be read as a workbook ({error}). Save it again as .xlsx with no password, or as CSV."
         ) from error
@@ -133,11 +139,12 @@ def _from_workbook(path: Path, naming: Collection[str]) -> Sheet | None:
     return next(iter(found.values()), None)
 
 
-def _as_shown(cell: Any) -> str:
+def _displayed_text(cell: Any) -> str:
     value = cell.value
     if isinstance(value, datetime) and value.time() == time():
         return value.date().isoformat()
     if type(value) in (int, float) and value == int(value):
-        padded = set(cell.number_format) == {"0"}  # as in an id of 0001
-        return str(int(value)).zfill(len(cell.number_format) * padded)
+        if set(cell.number_format) == {"0"}:  # The format pads with zeros, as in an id of 0001.
+            return str(int(value)).zfill(len(cell.number_format))
+        return str(int(value))
     return "" if value is None else str(value)

@@ -1,4 +1,4 @@
-"""The `text`, `transcript` and `words` columns, checked and read."""
+"""Reading and checking a corpus's `text`, `transcript` and `words` columns."""
 
 from orfkit.cache import OrfkitError
 from orfkit.cache.listing import Listing
@@ -6,21 +6,24 @@ from orfkit.pipeline.corpus.sources import Corpus
 from orfkit.pipeline.corpus.word_times import WordTimes
 from orfkit.pipeline.reading.annotation import Annotation, Timed
 
-MAX_WORDS, MAX_WORD_LENGTH = 10_000, 200
+MAX_WORDS = 10_000
+MAX_WORD_LENGTH = 200
 
 
 def read_annotations(corpus: Corpus, earlier: Listing) -> dict[str, Annotation]:
-    """Return what is known in writing about each recording, by id.
+    """Map each recording's id to its passage text, transcript and word times.
 
-    Word times whose file has gone are those in the `earlier` listing.
+    If a file of word times no longer exists, the times stored in the `earlier` listing are used.
     """
     earlier_cells = earlier.column("words")
-    times, annotations = WordTimes(corpus), {}
+    times = WordTimes(corpus)
+    annotations = {}
     columns = map(corpus.column, ("id", "text", "transcript", "words"))
     for row, (id, text, transcript, words) in enumerate(zip(*columns, strict=True)):
         for column, cell in (("text", text), ("transcript", transcript)):
             check_length(cell, f"{corpus.source}: the `{column}` of '{id}'")
-        path, timed = corpus.path(words.replace("\\", "/")), list[Timed]()
+        path = corpus.path(words.replace("\\", "/"))
+        timed: list[Timed] = []
         if words and path.is_file():
             timed = times.read(path, row)
         elif words and earlier_cells.get(id) == words:
@@ -35,6 +38,7 @@ def read_annotations(corpus: Corpus, earlier: Listing) -> dict[str, Annotation]:
 
 
 def check_length(text: str, where: str) -> None:
+    """Raise `OrfkitError` if a text has too many words, or too long a word. The message starts with `where`."""
     words = text.split(maxsplit=MAX_WORDS)
     if len(words) > MAX_WORDS or max(map(len, words), default=0) > MAX_WORD_LENGTH:
         raise OrfkitError(

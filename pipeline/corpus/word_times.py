@@ -1,4 +1,4 @@
-"""The word times that a manifest's `words` column names, from a TextGrid or a CTM file."""
+"""Reading word times from the TextGrid or CTM files named in a manifest's `words` column."""
 
 import math
 from collections import Counter, defaultdict
@@ -10,41 +10,47 @@ from orfkit.pipeline.corpus.documents import read_text
 from orfkit.pipeline.corpus.sources import Corpus
 from orfkit.pipeline.reading.annotation import Timed
 
-SLACK = 0.5  # The seconds by which a word may run over the end of its segment.
+OVERRUN_SECONDS = 0.5  # A word may end this long after the end of its segment.
 
 
 class WordTimes:
-    """Reads each row's word times, in seconds of its audio file. Many rows may share one file of times."""
+    """Reads each row's word times, in seconds from the start of its audio file. Rows may share a file of times."""
 
     def __init__(self, corpus: Corpus) -> None:
         self.corpus = corpus
-        self._cells, self._recordings = corpus.column("words"), corpus.column("recording")
+        self._cells = corpus.column("words")
+        self._recordings = corpus.column("recording")
         self._rows_using = Counter(self._cells)
-        self._audio_named: dict[tuple[str, str], set[str]] = defaultdict(set)
+        self._files_by_stem: dict[tuple[str, str], set[str]] = defaultdict(set)
         for cell, file in zip(self._cells, corpus.table["file"], strict=True):
             if cell:
-                self._audio_named[cell, Path(file).stem].add(file)
-        self._read_ctm, self._read_textgrid = cache(_read_ctm), cache(_read_textgrid)
+                self._files_by_stem[cell, Path(file).stem].add(file)
+        self._read_ctm = cache(_read_ctm)
+        self._read_textgrid = cache(_read_textgrid)
 
     def read(self, path: Path, row: int) -> list[Timed]:
-        """Return the words of one row of the corpus, from the file that it names."""
-        id, audio = self.corpus.table["id"][row], Path(self.corpus.table["file"][row])
-        segment, alone = self.corpus.segments[row], self._rows_using[self._cells[row]] == 1
+        """Return the timed words of one row of the corpus, from the TextGrid or CTM file at `path`."""
+        id = self.corpus.table["id"][row]
+        audio = Path(self.corpus.table["file"][row])
+        segment = self.corpus.segments[row]
+        is_unshared = self._rows_using[self._cells[row]] == 1
         if path.suffix.lower() != ".ctm":
             words = self._read_textgrid(path)
-            return _from_either_origin(words, segment) if alone else _inside(words, segment)
+            return _in_file_time(words, segment) if is_unshared else _inside(words, segment)
 
-        by_name, recording_names = self._read_ctm(path), [self._recordings[row]]
-        if len(self._audio_named[self._cells[row], audio.stem]) == 1:
+        by_name = self._read_ctm(path)
+        recording_names = [self._recordings[row]]
+        if len(self._files_by_stem[self._cells[row], audio.stem]) == 1:
             recording_names += [audio.stem, audio.name]
         words = []
-        # Keyed by utterance, a CTM's times are within the segment. Keyed by recording, they are within the file.
+        # CTM times count from the start of the segment if the lines are keyed by utterance, and from the start of
+        # the audio file if they are keyed by recording.
         if id in by_name and id not in recording_names:
             words = _shifted(by_name[id], segment) if _fits(by_name[id], segment) else by_name[id]
         elif names := [name for name in recording_names if name in by_name]:
             words = _inside(by_name[names[0]], segment)
-        elif alone and len(by_name) == 1:
-            words = _from_either_origin(next(iter(by_name.values())), segment)
+        elif is_unshared and len(by_name) == 1:
+            words = _in_file_time(next(iter(by_name.values())), segment)
         if not words:
             raise OrfkitError(
                 f"{path}: has no line for '{id}'. Start each line with the row's id, or with its recording's name. "
@@ -54,23 +60,27 @@ class WordTimes:
 
 
 def _inside(words: list[Timed], segment: tuple[float, float]) -> list[Timed]:
-    """Of times within the file, those whose middle is in the segment."""
+    """Return the words whose midpoint lies in the segment. Their times count from the start of the audio file."""
     first, last = segment[0], segment[1] or math.inf
     return [(word, start, end) for word, start, end in words if first <= (start + end) / 2 < last]
 
 
 def _fits(words: list[Timed], segment: tuple[float, float]) -> bool:
-    """Whether these can be times within the segment."""
+    """Return whether the words would end within the segment if their times counted from its start."""
     length = (segment[1] or math.inf) - segment[0]
-    return all(end <= length + SLACK for _, _, end in words)
+    return all(end <= length + OVERRUN_SECONDS for _, _, end in words)
 
 
 def _shifted(words: list[Timed], segment: tuple[float, float]) -> list[Timed]:
     return [(word, start + segment[0], end + segment[0]) for word, start, end in words]
 
 
-def _from_either_origin(words: list[Timed], segment: tuple[float, float]) -> list[Timed]:
-    """A file for one row has times within the audio file, unless they make sense only within the segment."""
+def _in_file_time(words: list[Timed], segment: tuple[float, float]) -> list[Timed]:
+    """Return the segment's words, timed from the start of the audio file, given a file of times for one row.
+
+    The given times are taken to count from the start of the audio file, unless they make sense only when counted
+    from the start of the segment.
+    """
     inside = _inside(words, segment)
     if len(inside) < len(words) and _fits(words, segment):
         return _shifted(words, segment)
@@ -78,7 +88,7 @@ def _from_either_origin(words: list[Timed], segment: tuple[float, float]) -> lis
 
 
 def _read_textgrid(path: Path) -> list[Timed]:
-    from orfkit.pipeline.reading.textgrid import read_words  # loads Praat
+    from orfkit.pipeline.reading.textgrid import read_words  # This import loads Praat.
 
     return read_words(path)
 

@@ -1,1 +1,1 @@
-"""The one pass over the audio: what needs doing, whether it fits, and doing it on every core."""
+"""Feature extraction: planning what a cache lacks, checking disk space, and running the work in parallel."""

@@ -16,16 +16,16 @@ from orfkit.pipeline.reading.version import reading_version
 
 ERASED = "erased from this cache"
 
-Row = tuple[str, str, str, tuple[float, float]]  # id, file, speaker, segment
+Row = tuple[str, str, str, tuple[float, float]]  # A row's id, file, speaker and segment.
 
 
 def not_found(path: Path) -> str:
-    """The reason why a row whose audio is missing was skipped."""
+    """Return the reason to report for skipping a row whose audio is not at `path`."""
     return f"not found at {path}; put it there, or correct its `file` cell, which is relative to the manifest"
 
 
 def stamp(path: Path) -> str:
-    """Changes whenever the file does, even if a copy has kept its time of modification."""
+    """Return a string that changes whenever the file does, even if a copy has kept the modification time."""
     status = path.stat()
     if not stat.S_ISREG(status.st_mode):
         raise OSError(None, "it is not a file")
@@ -33,17 +33,18 @@ def stamp(path: Path) -> str:
 
 
 def place_mark(place: tuple[str, float, float]) -> str:
-    """Stands for an erased row whose audio has gone."""
+    """Return a hash of an audio path, start and end, which identifies an erased row after its audio is deleted."""
     return digest([place[0], *map(float, place[1:])])
 
 
 def identify(corpus: Corpus, catalog: Catalog, remember_missing: bool = True) -> dict[str, AudioFile | str]:
-    """Return each id's audio file, or the reason why it has none.
+    """Map each id to its audio file, or to the reason why it has none.
 
-    With `remember_missing`, a row whose audio has gone keeps the key that the cache knew it by.
+    With `remember_missing`, a row whose audio no longer exists keeps the key that it already has in the cache.
     """
     by_place = {file.place: file for file in catalog.files}
-    moved_rows, content = cache(lambda: _rows_before_moving(corpus, catalog)), cache(checksum)
+    moved_rows = cache(lambda: _rows_before_moving(corpus, catalog))
+    checksum_of = cache(checksum)
 
     def find(row: Row) -> AudioFile | str:
         id, name, speaker, segment = row
@@ -53,14 +54,14 @@ def identify(corpus: Corpus, catalog: Catalog, remember_missing: bool = True) ->
         file = AudioFile(id, speaker, str(path), "", "", *segment)
         known = by_place.get(file.place)
         try:
-            now = stamp(path)
-            if known and known.stamp == now:
+            current_stamp = stamp(path)
+            if known and known.stamp == current_stamp:
                 key = known.key
             elif any(segment):
-                key = digest([content(path), segment])
+                key = digest([checksum_of(path), segment])
             else:
-                key = content(path)
-            file = file._replace(stamp=now, key=key)
+                key = checksum_of(path)
+            file = file._replace(stamp=current_stamp, key=key)
         except FileNotFoundError:
             known = known or moved_rows().get(row)
             if not (known and remember_missing):
@@ -80,7 +81,10 @@ def _rows(corpus: Corpus) -> Iterator[Row]:
 
 
 def _rows_before_moving(corpus: Corpus, catalog: Catalog) -> dict[Row, AudioFile]:
-    """A manifest may travel with its cache and without its audio. Its rows still mean the same recordings."""
+    """Map the cache's rows to their audio files, for a manifest that was moved with its cache but not its audio.
+
+    The rows of such a manifest still refer to the same recordings.
+    """
     listing = catalog.listing
     is_another_corpus = listing.source != str(corpus.source) and Path(listing.source).exists()
     if not listing.source or is_another_corpus:
@@ -95,19 +99,22 @@ class Recording:
     """One distinct piece of audio. Several rows may share it, each with a text of its own."""
 
     file: AudioFile
-    annotations: dict[str, Annotation]  # By reading key.
+    annotations: dict[str, Annotation]  # These are keyed by reading key.
 
 
 def list_recordings(
     corpus: Corpus, found: Mapping[str, AudioFile | str], catalog: Catalog
 ) -> tuple[Listing, list[Recording]]:
     """Return the corpus as the cache will list it, and its distinct recordings. `found` is from `identify`."""
-    annotations, version = read_annotations(corpus, catalog.listing), reading_version()
+    annotations = read_annotations(corpus, catalog.listing)
+    version = reading_version()
     files = [file for id in corpus.table["id"] if isinstance(file := found[id], AudioFile)]
-    recordings, readings = dict[str, Recording](), {}
+    recordings: dict[str, Recording] = {}
+    readings = {}
     for file in files:
-        # A reading that was made before the tokens had names must be made again.
-        key = readings[file.id] = annotations[file.id].key(file.key, version + "".join(catalog.vocabulary))
+        # The key covers the CTC vocabulary, so a reading made while that was unknown is computed again.
+        key = annotations[file.id].key(file.key, version + "".join(catalog.vocabulary))
+        readings[file.id] = key
         recordings.setdefault(file.key, Recording(file, {})).annotations[key] = annotations[file.id]
     listing = Listing(
         source=str(corpus.source),

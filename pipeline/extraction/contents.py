@@ -14,7 +14,7 @@ from orfkit.pipeline.corpus.groups import group_rows, parse_columns
 from orfkit.pipeline.output.formatting import aligned, counted, duration, size
 from orfkit.pipeline.paths import DEFAULT_CACHE, SAMPLE, PathLike
 
-NAMED = 5  # of the recordings with one problem; `export` lists them all
+MAX_NAMED = 5  # At most this many recordings are named for each problem. `export` lists them all.
 SAMPLE_NOTE = "the bundled sample (synthetic speech; its ratings come from a script, not from people)"
 
 
@@ -29,7 +29,7 @@ class Contents:
 
     @property
     def skipped(self) -> dict[str, str]:
-        """Why each recording with no features has none, by id."""
+        """A map from the id of each skipped recording to the reason why it has no features."""
         return self.catalog.listing.skipped
 
     def __str__(self) -> str:
@@ -51,7 +51,9 @@ class Contents:
         return "\n\n".join(parts)
 
     def _summary(self, ids: list[str]) -> list[tuple[str, object]]:
-        catalog, listing, shards = self.catalog, self.catalog.listing, self.catalog.present_shards()
+        catalog = self.catalog
+        listing = catalog.listing
+        shards = catalog.present_shards()
         settings = [f"--precision {catalog.settings.precision}"]
         if not catalog.settings.trim:
             settings.append("--no-trim")
@@ -67,7 +69,7 @@ class Contents:
         rows.append(("settings", " ".join(settings)))
         if catalog.float32_parts and catalog.float32_parts[0]:
             rows.append(("in float32", f"layers {', '.join(map(str, catalog.float32_parts[0]))}"))
-        rows += [("recordings", ", ".join(self._amount(ids))), ("frames", self._frames(ids))]
+        rows += [("recordings", ", ".join(self._totals(ids))), ("frames", self._frames(ids))]
         if listing.copies:
             rows.append(("augmented", f"{listing.copies} × each recording's descriptors"))
         rows.append(("columns", ", ".join(listing.table)))
@@ -87,18 +89,19 @@ class Contents:
     def _speaker_of(self) -> dict[str, str]:
         return self.catalog.listing.column("speaker")
 
-    def _amount(self, ids: list[str]) -> list[str]:
+    def _totals(self, ids: list[str]) -> list[str]:
         speakers = {self._speaker_of.get(id, "") for id in ids} - {""}
         seconds = sum(self.catalog.seconds[self.catalog.listing.keys[id]] for id in ids)
         return [f"{len(ids):,}", duration(seconds), counted(len(speakers), "speaker")]
 
     def _frames(self, ids: list[str]) -> str:
-        depth, wanted = self.catalog.model.layers, {self.catalog.listing.keys[id] for id in ids}
+        depth = self.catalog.model.layers
+        wanted = {self.catalog.listing.keys[id] for id in ids}
         stored = [len(wanted & self.catalog.frames(layer).keys()) for layer in range(depth + 1)]
-        whole = [layer for layer, count in enumerate(stored) if count == len(wanted) > 0]
-        if len(whole) > depth:
+        complete = [layer for layer, count in enumerate(stored) if count == len(wanted) > 0]
+        if len(complete) > depth:
             return f"layers 0 to {depth}"
-        text = f"layers {', '.join(map(str, whole))}" if whole else "none"
+        text = f"layers {', '.join(map(str, complete))}" if complete else "none"
         if any(0 < count < len(wanted) for count in stored):
             text += " (others for some recordings only)"
         return text
@@ -109,20 +112,29 @@ class Contents:
             if problem := self.catalog.problems.get(self.catalog.listing.readings[id]):
                 by_problem[problem].append(id)
         lines = []
-        for problem, own in by_problem.items():
-            named = own if len(own) <= NAMED else [*own[:NAMED], "…"]
-            lines.append(f"{counted(len(own), 'recording')} ({', '.join(named)}): {problem}")
+        for problem, affected in by_problem.items():
+            named = affected if len(affected) <= MAX_NAMED else [*affected[:MAX_NAMED], "…"]
+            lines.append(f"{counted(len(affected), 'recording')} ({', '.join(named)}): {problem}")
         return "\n".join(lines)
 
     def _groups(self, ids: list[str]) -> str:
-        rows = ((name, *self._amount([ids[i] for i in own])) for name, own in self.groups.items())
+        rows = ((name, *self._totals([ids[i] for i in positions])) for name, positions in self.groups.items())
         return aligned([(self.by, "recordings", "audio"), *rows])
 
 
 def info(
     *, cache: PathLike = DEFAULT_CACHE, by: str | Sequence[str] | None = None, verify: bool = False
 ) -> Contents:
-    """Describe a cache, in groups of the columns `by`. `verify` checks every shard against its checksum."""
+    """Describe what a cache holds, and which recordings were skipped and why.
+
+    Args:
+        cache: The cache's folder.
+        by: One or more columns, or "folder". The recordings are also counted for each group of their values.
+        verify: Whether to check every shard against its checksum. A damaged or missing one raises `OrfkitError`.
+
+    Returns:
+        A description of the cache, which prints as the output of `orfkit info`.
+    """
     catalog = Catalog.load(Path(cache).expanduser())
     listing = catalog.listing
     columns = parse_columns(by, listing.table, listing.source)
@@ -150,7 +162,7 @@ def _verify(catalog: Catalog) -> None:
 
 
 def is_sample(listing: Listing) -> bool:
-    """Whether the corpus is the bundled sample, in this installation or another."""
+    """Return whether the corpus is the bundled sample, from this installation of orfkit or another."""
     return Path(listing.source).parts[-3:] == SAMPLE.parts[-3:]
 
 

@@ -1,4 +1,4 @@
-"""Opening a cache for training, with the ratings as they are now."""
+"""Opening a cache for training, with the ratings that its manifest has now."""
 
 import logging
 from collections.abc import Sequence
@@ -19,15 +19,19 @@ from orfkit.pipeline.extraction.audio_identity import ERASED, identify
 from orfkit.pipeline.output.formatting import counted
 from orfkit.pipeline.paths import PathLike
 
-EXTRACTED_FROM = ("file", "text", "transcript", "words")  # columns whose change needs `extract`
+EXTRACTED_FROM = ("file", "text", "transcript", "words")  # A change to these columns needs another `extract`.
 
 log = logging.getLogger(__name__)
 
 
 def open_current(folder: PathLike, ratings: PathLike | None = None) -> FeatureCache:
-    """Open a cache with its manifest's edits taken up, and then the columns of `ratings` laid over them."""
+    """Open the cache in `folder`, applying any edits made to its manifest since extraction.
+
+    If `ratings` names a table, its columns then replace those of the manifest.
+    """
     catalog = Catalog.load(Path(folder).expanduser())
-    listing, source = catalog.listing, Path(catalog.listing.source)
+    listing = catalog.listing
+    source = Path(listing.source)
     if source.is_file() or data_folders(source):
         corpus = read_corpus(source)
         if catalog.erased:
@@ -36,7 +40,7 @@ def open_current(folder: PathLike, ratings: PathLike | None = None) -> FeatureCa
         _check_extracted(catalog, corpus)
         if corpus.table != listing.table:
             log.info("Taking up the changes to %s.", source)
-            # Stored, the edits travel with the cache. One that is busy or read-only goes without.
+            # Store the edits so that a copy of the cache has them too, unless it is locked or read-only.
             with suppress(OrfkitError, OSError):
                 update_table(catalog.folder, listing, corpus.table)
             listing = replace(listing, table=corpus.table)
@@ -83,7 +87,10 @@ def _extracted_cells(table: Table) -> dict[str, tuple[str, ...]]:
 
 
 def _overlay(listing: Listing, files: Sequence[AudioFile], given: Table, path: Path) -> Table:
-    """Rows are matched by id, or else by file. A target in `given` replaces all that target's raters."""
+    """Return the listing's table with the columns of `given` laid over it.
+
+    Rows are matched by id, or else by file. A target in `given` replaces all the rater columns of that target.
+    """
     row_of = {id: row for row, id in enumerate(given["id"])}
     by_file = {(path.parent / file).resolve(): row for row, file in enumerate(given.get("file", []))}
     paths = {file.id: Path(file.path) for file in files}

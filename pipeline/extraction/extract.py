@@ -1,4 +1,4 @@
-"""`orfkit extract`: audio → cache."""
+"""`orfkit extract`: computing the features of a corpus and storing them in a cache."""
 
 import logging
 import os
@@ -24,12 +24,12 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Extraction:
-    """What one `extract` did. The counts are of recordings."""
+    """A summary of what one call of `extract` did, and of what the cache now holds."""
 
-    extracted: int  # Their audio went through the encoder.
-    realigned: int  # They were compared with a new text, from the cache alone.
-    augmented: int
-    seconds: float
+    extracted: int  # The number of recordings whose audio went through the encoder.
+    realigned: int  # The number that were aligned with a new text, using only the cache.
+    augmented: int  # The number that got new augmented copies.
+    seconds: float  # The elapsed time.
     contents: Contents
 
     def __str__(self) -> str:
@@ -56,24 +56,40 @@ def extract(
     jobs: int | None = None,
     scheduler: str | None = None,
 ) -> Extraction:
-    """Store the features of `data`: a manifest, a folder or an audio file. Only new audio is worked on.
+    """Compute the features of a corpus and store them in a cache. Only what the cache lacks is computed.
 
-    An option left out takes the value that the cache was made with or, for a new cache, its default.
+    If `model`, `aligner`, `precision`, `frames`, `trim`, `egemaps` or `augment` is left out, it takes the value
+    that the cache was made with or, for a new cache, its default.
+
+    Args:
+        data: A manifest, a Kaldi folder, a folder of audio or one audio file. If it is left out, the cache's own
+            corpus is refreshed, and a new cache takes the bundled sample.
+        cache: The cache's folder.
+        model: The name or folder of a speech encoder, such as wav2vec2, HuBERT, WavLM or Whisper.
+        aligner: A second checkpoint that gives word times, if `model` has no CTC head.
+        precision: "fast" (the default), or "exact" for float32.
+        frames: The layers whose frames are stored: "all" (the default), "none" or layer numbers.
+        trim: Whether to trim silence from both ends of each recording.
+        egemaps: Whether to compute eGeMAPS with openSMILE, which is licensed for research only.
+        augment: The number of augmented copies of each recording, for the x-vector head.
+        device: "cpu", "cuda" or "cuda:N". The default is a GPU if there is one.
+        jobs: The number of cores to use. The default is all of them.
+        scheduler: The address of a Dask cluster to work on, which must share the file system.
+
+    Returns:
+        How many recordings were processed, and a description of the cache.
     """
     if precision not in (None, "fast", "exact"):
         raise OrfkitError(f"--precision {precision}: give fast or exact.")
-    corpus = None if data is None else _checked(data)
-    checkpoint, second = (
-        None if name is None else find_checkpoint(os.fspath(name)) for name in (model, aligner)
-    )
+    corpus = None if data is None else _read_checked_corpus(data)
     request = Request(
-        checkpoint,
-        second,
-        precision,
-        trim,
-        egemaps,
-        frames,
-        augment,
+        checkpoint=None if model is None else find_checkpoint(os.fspath(model)),
+        aligner=None if aligner is None else find_checkpoint(os.fspath(aligner)),
+        precision=precision,
+        trim=trim,
+        egemaps=egemaps,
+        frames=frames,
+        augment=augment,
         device=device,
         jobs=jobs,
         scheduler=scheduler,
@@ -82,27 +98,38 @@ def extract(
 
 
 def extract_corpus(corpus: Corpus | None, folder: Path, request: Request) -> Extraction:
-    """Make `corpus` the cache's own, and store whatever it lacks. With None, the cache's corpus is refreshed."""
+    """Make `corpus` the corpus of the cache in `folder`, store whatever is missing, and return a summary.
+
+    If `corpus` is None, the cache's current corpus is refreshed.
+    """
     began = time.monotonic()
     with extraction_run(folder, request) as run:
         corpus, found = run.identify(corpus or _default_corpus(run.writer.catalog.listing))
         listing, recordings = list_recordings(corpus, found, run.writer.catalog)
         run.writer.set_listing(run.completed(listing))
         extracted = run.store_features(recordings)
-        run.writer.set_listing(listing := run.completed(listing))
+        listing = run.completed(listing)
+        run.writer.set_listing(listing)
         realigned = run.store_readings(recordings)
         augmented = run.store_copies(recordings)
     features = FeatureCache.of(run.writer.catalog, listing)
     if not features.ids:
         raise OrfkitError(f"{corpus.source}: no recording is usable.\n{list_skipped(listing)}")
-    for pair in find_duplicates(features) if extracted else ():
-        log.warning(
-            "'%s' and '%s' sound like one recording under two speakers. Correct or remove one row.", *pair
-        )
-    return Extraction(extracted, realigned, augmented, time.monotonic() - began, Contents(features.catalog))
+    if extracted:
+        for pair in find_duplicates(features):
+            log.warning(
+                "'%s' and '%s' sound like one recording under two speakers. Correct or remove one row.", *pair
+            )
+    return Extraction(
+        extracted=extracted,
+        realigned=realigned,
+        augmented=augmented,
+        seconds=time.monotonic() - began,
+        contents=Contents(features.catalog),
+    )
 
 
-def _checked(data: PathLike) -> Corpus:
+def _read_checked_corpus(data: PathLike) -> Corpus:
     corpus = read_corpus(data)
     corpus.check_labels()
     return corpus
@@ -116,4 +143,4 @@ def _default_corpus(listing: Listing) -> Corpus:
         raise OrfkitError(
             f"{listing.source}: the cache's corpus is no longer there. Give its new place as DATA."
         )
-    return _checked(listing.source)
+    return _read_checked_corpus(listing.source)

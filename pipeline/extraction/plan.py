@@ -1,4 +1,7 @@
-"""Working out what a cache still lacks. These functions read no audio and change nothing."""
+"""Working out what a cache still lacks. These functions read no audio and change nothing.
+
+A reading is the stored result of aligning a recording with one text: its word times, miscues and measures.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -14,7 +17,7 @@ class Task:
     """Work on one recording."""
 
     file: AudioFile
-    seconds: float  # The recording's length, by which tasks are shared out. It is 0 until it is known.
+    seconds: float  # The recording's length, used to balance the workers' load. It is 0 until it is known.
 
 
 @dataclass(frozen=True)
@@ -22,14 +25,14 @@ class EncodeTask(Task):
     """A pass of the encoder over the audio."""
 
     features: bool  # Whether the features are still to be stored.
-    frames: tuple[int, ...]  # The layers whose frames are.
-    annotations: Mapping[str, Annotation]  # The readings to make on the way, by reading key.
-    word_vectors: bool
+    frames: tuple[int, ...]  # The layers whose frames are still to be stored.
+    annotations: Mapping[str, Annotation]  # The texts to align in the same pass, keyed by reading key.
+    word_vectors: bool  # Whether to pool each layer's frames over each word.
 
 
 @dataclass(frozen=True)
 class ReadingTask(Task):
-    """Comparing a recording with its texts, from the cache alone."""
+    """Aligning a recording with its texts, using only what the cache holds."""
 
     stored: StoredRecording
     annotations: Mapping[str, Annotation]
@@ -39,7 +42,7 @@ class ReadingTask(Task):
 class CopyTask(Task):
     """Making augmented copies of the audio."""
 
-    numbers: Sequence[int]
+    numbers: Sequence[int]  # The numbers of the copies that are missing.
 
 
 def plan_encoding(
@@ -51,22 +54,33 @@ def plan_encoding(
         key = recording.file.key
         is_new = key not in catalog.features
         missing_frames = tuple(layer for layer in frames if key not in catalog.frames(layer))
-        annotations = _unread(recording, catalog, word_vectors)
-        # Word vectors come from frames: the stored ones, or else those of another pass over the audio.
+        annotations = _pending_annotations(recording, catalog, word_vectors)
+        # Word vectors are pooled from every layer's frames. Unless all are stored, the encoder must run again.
         needs_frames_for_words = word_vectors and annotations and not catalog.has_every_layer(key)
         if key not in catalog.unusable and (is_new or missing_frames or needs_frames_for_words):
-            tasks.append(EncodeTask(recording.file, 0, is_new, missing_frames, annotations, word_vectors))
+            tasks.append(
+                EncodeTask(
+                    recording.file,
+                    seconds=0,
+                    features=is_new,
+                    frames=missing_frames,
+                    annotations=annotations,
+                    word_vectors=word_vectors,
+                )
+            )
     return tasks
 
 
 def plan_readings(recordings: Sequence[Recording], catalog: Catalog, word_vectors: bool) -> list[ReadingTask]:
-    """Return a task for each recording with features whose readings are missing, or can now get word vectors."""
+    """Return a task for each extracted recording that lacks a reading, or whose readings can now get word vectors."""
     tasks = []
     for recording in recordings:
         key = recording.file.key
-        if key not in catalog.features or not _unread(recording, catalog, word_vectors):
+        if key not in catalog.features or not _pending_annotations(recording, catalog, word_vectors):
             continue
-        if annotations := _unread(recording, catalog, word_vectors and catalog.has_every_layer(key)):
+        if annotations := _pending_annotations(
+            recording, catalog, word_vectors and catalog.has_every_layer(key)
+        ):
             tasks.append(
                 ReadingTask(recording.file, catalog.seconds[key], catalog.recording(key), annotations)
             )
@@ -78,12 +92,13 @@ def plan_copies(recordings: Sequence[Recording], catalog: Catalog, count: int) -
     tasks = []
     for recording in recordings:
         key = recording.file.key
-        if (numbers := catalog.missing_copies(key, count)) and key in catalog.features:
+        numbers = catalog.missing_copies(key, count)
+        if numbers and key in catalog.features:
             tasks.append(CopyTask(recording.file, catalog.seconds[key], numbers))
     return tasks
 
 
-def _unread(recording: Recording, catalog: Catalog, word_vectors: bool) -> dict[str, Annotation]:
-    """Return the annotations with no stored reading or, if `word_vectors` are wanted, with none that has them."""
+def _pending_annotations(recording: Recording, catalog: Catalog, word_vectors: bool) -> dict[str, Annotation]:
+    """Return the annotations that have no stored reading or, with `word_vectors`, no stored word vectors."""
     is_stored = catalog.has_word_vectors if word_vectors else catalog.readings.__contains__
     return {key: annotation for key, annotation in recording.annotations.items() if not is_stored(key)}

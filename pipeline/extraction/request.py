@@ -1,4 +1,4 @@
-"""What a user asks of a cache, and opening the cache so that models and settings never mix in it."""
+"""The options of an extraction, and opening a cache only if they match its model and settings."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -18,7 +18,10 @@ MAX_COPIES = 20
 
 @dataclass(frozen=True)
 class Request:
-    """What is None takes the value that the cache was made with or, for a new cache, its default."""
+    """The options of an extraction, as described in `extract`.
+
+    An option that is None takes the value that the cache was made with or, for a new cache, its default.
+    """
 
     checkpoint: Checkpoint | None = None
     aligner: Checkpoint | None = None
@@ -39,7 +42,8 @@ class Request:
 
     def frame_layers(self, catalog: Catalog) -> list[int]:
         """Return the layers whose frames are to be stored."""
-        model, choice = catalog.model, self.frames
+        model = catalog.model
+        choice = self.frames
         if choice is None and catalog.listing.table:
             return catalog.listing.frames
         if choice is None or choice == "all":
@@ -58,7 +62,8 @@ class Request:
         """Return how many augmented copies each recording is to have."""
         if self.augment is None:
             return catalog.listing.copies
-        if not 0 <= self.augment <= (MAX_COPIES if catalog.settings.egemaps else 0):
+        limit = MAX_COPIES if catalog.settings.egemaps else 0
+        if not 0 <= self.augment <= limit:
             raise OrfkitError(
                 f"--augment {self.augment}: give 0 to {MAX_COPIES}. Copies are eGeMAPS descriptors, so a cache "
                 "made with --no-egemaps can have none."
@@ -67,7 +72,10 @@ class Request:
 
 
 def open_writer(folder: Path, request: Request) -> CacheWriter:
-    """Open the cache in a `locked` folder, or start one. A request that does not fit it raises `OrfkitError`."""
+    """Return a writer for the cache in `folder`, creating the cache if needed. The folder must be `locked`.
+
+    A request that conflicts with the cache's model or settings raises `OrfkitError`.
+    """
     if is_cache(folder):
         writer = CacheWriter(folder)
     else:
@@ -77,7 +85,8 @@ def open_writer(folder: Path, request: Request) -> CacheWriter:
             folder, new=(request.checkpoint.model, Settings(**request.settings(), aligner=aligner))
         )
     check_weights(writer, request.checkpoint, request.aligner)
-    catalog, asked = writer.catalog, request.settings()
+    catalog = writer.catalog
+    asked = request.settings()
     for name, value in asdict(catalog.settings).items():
         if asked.get(name, value) != value:
             raise OrfkitError(f"{folder}: made with {name}={value}, not {name}={asked[name]}. {NEVER_MIX}")
@@ -89,7 +98,10 @@ def open_writer(folder: Path, request: Request) -> CacheWriter:
 
 
 def check_weights(writer: CacheWriter, checkpoint: Checkpoint | None, aligner: Checkpoint | None) -> None:
-    """Refuse other weights than the cache's. If the same weights are in a new place, the cache notes it."""
+    """Raise `OrfkitError` if the checkpoint or the aligner has different weights from those of the cache.
+
+    If the same weights have moved, the cache records their new location.
+    """
     catalog = writer.catalog
     if checkpoint:
         if not checkpoint.model.has_weights_of(catalog.model):

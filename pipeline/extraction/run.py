@@ -1,4 +1,4 @@
-"""Filling a cache, one stage after another. `extract` and `score` both go through here."""
+"""Filling a cache, one stage after another. Both `extract` and `score` use this module."""
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
@@ -33,7 +33,10 @@ log = logging.getLogger(__name__)
 
 @contextmanager
 def extraction_run(folder: Path, request: Request) -> Iterator["ExtractionRun"]:
-    """Lock a cache for writing. Whatever is finished is stored on leaving, even after an error or Ctrl-C."""
+    """Lock the cache in `folder` for writing, and yield an `ExtractionRun` for it.
+
+    Finished work is stored on exit, even after an error or Ctrl-C.
+    """
     with locked(folder):
         if not is_cache(folder) and request.checkpoint is None:
             request = replace(request, checkpoint=find_checkpoint(DEFAULT_MODEL))
@@ -45,12 +48,18 @@ def extraction_run(folder: Path, request: Request) -> Iterator["ExtractionRun"]:
 
 
 class ExtractionRun:
-    """The stages that fill a cache. Each plans what is missing, runs it, and returns how many recordings it did."""
+    """The stages that fill a cache.
+
+    Each `store_` method plans what is missing, computes it, and returns the number of recordings that it processed.
+    """
 
     def __init__(self, writer: CacheWriter, request: Request) -> None:
-        self.writer, self.request = writer, request
-        self.frames, self.copies = request.frame_layers(writer.catalog), request.copy_count(writer.catalog)
-        self._unread: dict[str, str] = {}  # By audio key, why it could not be read this time.
+        self.writer = writer
+        self.request = request
+        self.frames = request.frame_layers(writer.catalog)
+        self.copies = request.copy_count(writer.catalog)
+        # This maps an audio key to the reason why its file could not be read in this run.
+        self._read_errors: dict[str, str] = {}
 
     def identify(
         self, corpus: Corpus, remember_missing: bool = True
@@ -70,12 +79,13 @@ class ExtractionRun:
 
     def completed(self, listing: Listing) -> Listing:
         """Return the listing with this run's choice of frames and copies, and the rows that it had to skip."""
-        causes = {**self.writer.catalog.unusable, **self._unread}
+        causes = {**self.writer.catalog.unusable, **self._read_errors}
         return replace(listing, frames=self.frames, copies=self.copies).with_skipped(causes)
 
     def store_features(self, recordings: Sequence[Recording]) -> int:
-        """Run the encoder on each recording that needs it, and make its readings on the way."""
-        catalog, request = self.writer.catalog, self.request
+        """Run the encoder on each recording that needs it, and align the recording with its texts in the same pass."""
+        catalog = self.writer.catalog
+        request = self.request
         tasks = self._with_lengths(plan_encoding(recordings, catalog, self.frames, request.word_vectors))
         if not tasks:
             return 0
@@ -98,7 +108,7 @@ class ExtractionRun:
         return len(tasks) - len(failures)
 
     def store_readings(self, recordings: Sequence[Recording]) -> int:
-        """Compare recordings with their texts from the cache alone, wherever that has not been done."""
+        """Align recordings with any texts that they have not been aligned with, using only what the cache holds."""
         catalog = self.writer.catalog
         tasks = plan_readings(recordings, catalog, self.request.word_vectors)
         failures = self._run(
@@ -110,7 +120,7 @@ class ExtractionRun:
         return len(tasks)
 
     def store_copies(self, recordings: Sequence[Recording]) -> int:
-        """Make the augmented copies that are missing, of the recordings whose audio is still there."""
+        """Make the missing augmented copies of each recording whose audio still exists."""
         catalog = self.writer.catalog
         wanted = plan_copies(recordings, catalog, self.copies)
         tasks = [task for task in wanted if Path(task.file.path).exists()]
@@ -125,7 +135,7 @@ class ExtractionRun:
         return len(tasks) - len(failures)
 
     def _with_lengths(self, tasks: Sequence[EncodeTask]) -> list[EncodeTask]:
-        """Return the tasks whose audio can be opened, with its length, and the longest first."""
+        """Return the tasks whose audio can be opened, with their lengths filled in and the longest first."""
         measured = []
         for task in tasks:
             file = task.file
@@ -145,13 +155,14 @@ class ExtractionRun:
         if failed.lasting:
             self.writer.note_unusable(key, failed.cause)
         else:
-            self._unread[key] = failed.cause
+            self._read_errors[key] = failed.cause
 
     def _run(self, verb: str, tasks: Sequence[Task], job: Job) -> dict[str, Failed]:
-        """Run tasks here or on the cluster, and store their output. Returns the failures by audio key."""
+        """Run tasks locally or on the cluster, store their output, and return the failures by audio key."""
         if not tasks:
             return {}
-        self.writer.flush()  # The index now says whose audio is about to be stored.
+        # Write the index first, so that it records whose audio is about to be stored.
+        self.writer.flush()
         if self.request.scheduler:
             outcomes = run_on_cluster(tasks, job, self.writer, self.request.scheduler)
         else:

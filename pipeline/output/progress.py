@@ -8,9 +8,10 @@ from tqdm import tqdm
 
 
 def progress(description: str, total: float) -> "tqdm[Any]":
+    """Return a progress bar that counts up to `total`. It is shown only if the logger is enabled for INFO."""
     return tqdm(
         desc=description,
-        total=total + 1e-3,  # sums of seconds may round to just above it
+        total=total + 1e-3,  # A sum of float durations may round to just above the total.
         bar_format="{desc}: {percentage:3.0f}%|{bar}| {elapsed} so far, {remaining} left",
         mininterval=0.5 if sys.stderr.isatty() else 20,
         maxinterval=60,

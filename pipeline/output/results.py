@@ -1,4 +1,4 @@
-"""Writing a folder of results, whole or not at all."""
+"""Writing a folder of results atomically, so that it is either complete or absent."""
 
 import json
 import re
@@ -21,31 +21,31 @@ SIGNED_NUMBER = re.compile(r"[+-](\d+([.,]\d+)*\.?|[.,]\d+)([eE][+-]?\d+)?%?")
 
 
 class Results:
-    """Where one command's results go. Made before the work, so that a bad --out fails at once."""
+    """The folder for one command's results. Create it before the work, so that a bad --out fails at once.
+
+    Without `out`, the folder is under work/, and is named after `name` and a hash of `settings`.
+    """
 
     def __init__(self, command: str, out: PathLike | None, name: str, settings: Mapping[str, Any]) -> None:
         self.settings = {"command": command, "orfkit": version("orfkit"), **settings}
-        # The tag keeps a different experiment from replacing this one.
+        # A hash of the settings keeps a different experiment from replacing this one.
         tag = digest(self.settings)[:6]
         safe = "".join(letter if letter.isalnum() else "-" for letter in name)
         self.path = Path("work", command, f"{safe}-{tag}") if out is None else Path(out).expanduser()
-        self.unfinished = (
-            self.path.absolute().parent / f".{safe}-{tag}.unfinished.json"
-        )  # for work worth keeping
+        # A long command saves its partial work in this file, so that it can resume.
+        self.unfinished = self.path.absolute().parent / f".{safe}-{tag}.unfinished.json"
         self._earlier_files()
 
     @contextmanager
     def writing(self, cache: Path | None = None) -> Iterator[Path]:
-        """A folder to fill. It replaces an earlier result, but keeps what the user has added to that.
+        """Yield a temporary folder to fill. It then replaces any earlier result, keeping files the user has added.
 
-        Give the `cache` if the results name its recordings.
+        Pass `cache` if the results name its recordings, so that `erase` can list them.
         """
         final = self.path.resolve()
         if cache:
-            with (
-                suppress(OSError),
-                (cache / RESULTS_LIST).open("a", encoding="utf-8") as file,
-            ):  # may be read-only
+            # The cache may be read-only.
+            with suppress(OSError), (cache / RESULTS_LIST).open("a", encoding="utf-8") as file:
                 file.write(f"{final}\n")
         final.parent.mkdir(parents=True, exist_ok=True)
         draft, old = temporary_name(final.parent), temporary_name(final.parent)
@@ -65,7 +65,8 @@ class Results:
             draft.rename(final)
         except OSError as error:
             if not error.filename or Path(error.filename).is_relative_to(draft):
-                error.filename = str(self.path)  # A failed write names nothing, or a draft that is gone.
+                # A failed write names no file, or one in the draft folder, which is about to be removed.
+                error.filename = str(self.path)
             raise
         finally:
             shutil.rmtree(draft, ignore_errors=True)
@@ -75,6 +76,7 @@ class Results:
         shutil.rmtree(old, ignore_errors=True)
 
     def _earlier_files(self) -> list[str]:
+        """Return the files that an earlier run wrote here. Raise `OrfkitError` if the folder may not be replaced."""
         if Path.cwd().is_relative_to(self.path.resolve()):
             raise OrfkitError(f"{self.path}: you are working in this folder. Give --out a folder inside it.")
         if not self.path.exists() or all(is_hidden(path.name) for path in self.path.iterdir()):
@@ -103,8 +105,9 @@ def _files_in(folder: Path) -> list[str]:
 
 
 def file_names(ids: list[str]) -> dict[str, str]:
-    """An id may be any text, but its file must stay inside the folder and apart from the others."""
-    names, taken = {}, set()
+    """Map each id, which may be any text, to a distinct relative file name that stays inside the folder."""
+    names = {}
+    taken = set()
     for id in ids:
         parts = [
             "".join("_" if c in '<>:"\\|?*' or c < " " else c for c in part)[:60] for part in id.split("/")
@@ -116,18 +119,22 @@ def file_names(ids: list[str]) -> dict[str, str]:
 
 
 def write_json(path: Path, content: Mapping[str, Any]) -> None:
+    """Write `content` as indented JSON. NaN and infinity are refused."""
     path.write_text(json.dumps(content, indent=2, allow_nan=False) + "\n", encoding="utf-8")
 
 
 def write_csv(path: Path, table: pd.DataFrame) -> None:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe. A number never does."""
+    """Write a table as CSV.
 
-    def inert(cell: Any) -> Any:
+    Text that a spreadsheet would run as a formula gets a leading apostrophe. A signed number never does.
+    """
+
+    def escape_formula(cell: Any) -> Any:
         if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) and not SIGNED_NUMBER.fullmatch(cell):
             return f"'{cell}"
         return cell
 
     safe = table.copy()
     for column in table.select_dtypes(exclude=["number", "bool"]):
-        safe[column] = table[column].map(inert)
-    safe.rename(columns=inert).to_csv(path, index=False, float_format="%.6g", lineterminator="\n")
+        safe[column] = table[column].map(escape_formula)
+    safe.rename(columns=escape_formula).to_csv(path, index=False, float_format="%.6g", lineterminator="\n")

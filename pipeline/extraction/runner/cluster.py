@@ -26,20 +26,24 @@ from orfkit.pipeline.reading.version import reading_version
 if TYPE_CHECKING:
     from orfkit.pipeline.encoders.encoder import Encoder
 
-SHARE_SECONDS = 300  # of audio: the most that the loss of a worker's thread can cost
-SHARES_EACH = 4  # at least, so that all finish together
+MAX_CHUNK_SECONDS = 300  # A chunk is this much audio at most, which limits what a lost thread costs.
+MIN_CHUNKS_PER_THREAD = 4  # Each thread gets at least this many chunks, so that all finish together.
 CONNECT_SECONDS = 10
 
 log = logging.getLogger(__name__)
 
-_loaded: dict[str, list["Encoder"]] = {}
-_loading, _native = threading.Lock(), threading.Lock()
+_loaded: dict[str, list["Encoder"]] = {}  # A worker keeps its encoders loaded between chunks.
+_loading_lock = threading.Lock()
+_audio_library_lock = threading.Lock()
 
 
 def run_on_cluster(
     tasks: Sequence[Task], job: Job, writer: CacheWriter, address: str
 ) -> Generator[tuple[Task, Failed | None], None, None]:
-    """Each task once a worker has stored it, or has failed. Dask gives a lost worker's share to another."""
+    """Yield each task, with its failure or None, once a worker has stored it or failed on it.
+
+    `address` is that of the Dask scheduler. If a worker is lost, Dask gives its tasks to another.
+    """
     try:
         from distributed import Client, KilledWorker, as_completed
         from distributed.client import FutureCancelledError
@@ -52,43 +56,47 @@ def run_on_cluster(
             f"--scheduler {address}: no Dask scheduler answers ({error}). Give what `dask scheduler` prints."
         ) from error
     with client:
-        if not (threads := sum(client.nthreads().values())):
+        threads = sum(client.nthreads().values())
+        if not threads:
             log.info("Waiting for a worker to join %s.", address)
         if job.checkpoints and job.settings.precision == "fast" and job.float32_parts is None:
-            # One worker chooses for all, since this process may have neither a GPU nor bfloat16.
+            # One worker chooses for all which layers stay in float32, since this process may have neither a GPU
+            # nor bfloat16.
             parts = client.submit(_choose_float32_parts, job, _versions(), pure=False).result()
             if parts is not None:
                 writer.keep_in_float32(parts)
                 job = replace(job, float32_parts=parts)
-        shares, arriving = {}, as_completed(loop=client.loop)
+        chunks: dict[object, list[Task]] = {}
+        arriving = as_completed(loop=client.loop)
 
-        def submit(share: list[Task]) -> None:
-            future = client.submit(_work, tuple(share), job, writer.recipe, _versions(), pure=False)
-            shares[future.key] = share
+        def submit(chunk: list[Task]) -> None:
+            future = client.submit(_run_chunk, tuple(chunk), job, writer.recipe, _versions(), pure=False)
+            chunks[future.key] = chunk
             arriving.add(future)
 
-        seconds = sum(task.seconds for task in tasks) / (SHARES_EACH * max(1, threads))
-        for share in batches(tasks, min(SHARE_SECONDS, seconds)):
-            submit(share)
+        seconds = sum(task.seconds for task in tasks) / (MIN_CHUNKS_PER_THREAD * max(1, threads))
+        for chunk in batches(tasks, min(MAX_CHUNK_SECONDS, seconds)):
+            submit(chunk)
         for future in arriving:
-            share = shares.pop(future.key)
+            chunk = chunks.pop(future.key)
             try:
                 paths, failures = future.result()
             except FutureCancelledError as error:
                 raise OrfkitError(
                     f"--scheduler {address}: the scheduler has gone. Start it and rerun: finished work is kept."
                 ) from error
-            except KilledWorker:  # time after time, so one of its files is to blame
-                if len(share) > 1:
-                    for task in share:
+            except KilledWorker:
+                # This chunk has killed several workers, so retry its files one by one to find the cause.
+                if len(chunk) > 1:
+                    for task in chunk:
                         submit([task])
                     continue
                 paths, failures = [], [CRASHED]
             for path in paths:
                 writer.enter(path)
             writer.flush_if_due()
-            yield from zip(share, failures, strict=True)
-    writer.reconcile()  # with what lost workers left behind
+            yield from zip(chunk, failures, strict=True)
+    writer.reconcile()  # This takes account of any shards that lost workers left behind.
 
 
 def _versions() -> str:
@@ -110,39 +118,42 @@ def _choose_float32_parts(job: Job, versions: str) -> list[list[int]] | None:
     return chosen_float32_parts(_encoders(job))
 
 
-def _work(
-    share: Sequence[Task], job: Job, recipe: Mapping[str, Any], versions: str
+def _run_chunk(
+    chunk: Sequence[Task], job: Job, recipe: Mapping[str, Any], versions: str
 ) -> tuple[list[Path], list[Failed | None]]:
-    """On a worker: the shards that it wrote, and what became of each task."""
+    """Run a chunk of tasks on a worker. Return the shards that it wrote, and each task's failure or None."""
     _check_worker(job, versions)
     paths: list[Path] = []
-    buffer, failures = ShardBuffer(job.folder, recipe, paths.append), {}
-    for batch in batches(share, BATCH_SECONDS):
-        for task, output in zip(batch, job.step(batch, job, _call, lambda: _encoders(job)), strict=True):
+    buffer = ShardBuffer(job.folder, recipe, paths.append)
+    failures = {}
+    for batch in batches(chunk, BATCH_SECONDS):
+        for task, output in zip(
+            batch, job.step(batch, job, _call_locked, lambda: _encoders(job)), strict=True
+        ):
             failures[task.file.key] = store(buffer, task, output)
     buffer.flush()
-    return paths, [failures[task.file.key] for task in share]
+    return paths, [failures[task.file.key] for task in chunk]
 
 
-def _call(function: Callable[..., Any], *arguments: object) -> Any:
-    with _native:  # neither openSMILE nor Praat is safe under threads
+def _call_locked(function: Callable[..., Any], *arguments: object) -> Any:
+    with _audio_library_lock:  # Neither openSMILE nor Praat is thread-safe.
         return function(*arguments)
 
 
 def _encoders(job: Job) -> list["Encoder"]:
     import torch
 
-    torch.set_num_threads(1)  # Dask's threads share out the cores
+    torch.set_num_threads(1)  # Dask already spreads its own threads over the cores.
     key = repr([[c.model.fingerprint for c in job.checkpoints], job.settings.precision, job.device])
-    with _loading:
-        if key not in _loaded or not _keep_same_parts(_loaded[key], job):
+    with _loading_lock:
+        if key not in _loaded or not _same_float32_parts(_loaded[key], job):
             _loaded.clear()
             _loaded[key] = job.load_encoders()
             logging.getLogger("distributed.worker").info("orfkit loaded %s", job.checkpoints[0].model.name)
         return _loaded[key]
 
 
-def _keep_same_parts(encoders: Sequence["Encoder"], job: Job) -> bool:
-    """Whether encoders that were loaded for an earlier job keep in float32 what this one asks for."""
+def _same_float32_parts(encoders: Sequence["Encoder"], job: Job) -> bool:
+    """Return whether encoders loaded for an earlier job keep the same layers in float32 as this job asks for."""
     parts = chosen_float32_parts(encoders)
     return parts is None or job.float32_parts is None or parts == job.float32_parts

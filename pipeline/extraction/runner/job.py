@@ -1,4 +1,4 @@
-"""What a runner is given and what it gets back, wherever the work is done."""
+"""The inputs and outputs of extraction work, shared by the local and cluster runners."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -21,7 +21,7 @@ T = TypeVar("T", bound=Task)
 
 @dataclass(frozen=True)
 class Failed:
-    """Why a task gave nothing."""
+    """The reason why a task produced no output."""
 
     cause: str
     lasting: bool  # Whether the same bytes would fail again.
@@ -29,7 +29,7 @@ class Failed:
 
 @dataclass(frozen=True)
 class Output:
-    """What one task gives the cache."""
+    """The arrays that one task produced for the cache."""
 
     features: Features | None = None
     frames: Mapping[int, Frames] = field(default_factory=dict)
@@ -46,40 +46,41 @@ class Call(Protocol):
 
 @dataclass(frozen=True)
 class Job:
-    """What all the tasks of one run share."""
+    """The step to run and the settings that all the tasks of one run have in common."""
 
-    # It takes a batch of tasks, this job, a `Call` and a function that returns the loaded encoders.
+    # The step takes a batch of tasks, this job, a `Call` and a function that returns the loaded encoders.
     step: Callable[[Sequence[Any], "Job", Call, Callable[[], Sequence["Encoder"]]], list[Output | Failed]]
     folder: Path
     settings: Settings
-    checkpoints: tuple[
-        Checkpoint, ...
-    ] = ()  # The first gives the layers, and the last the log-probabilities.
+    # The first checkpoint gives the layers, and the last gives the CTC log-probabilities.
+    checkpoints: tuple[Checkpoint, ...] = ()
     device: str | None = None
-    float32_parts: list[list[int]] | None = None  # For each checkpoint. None means that loading chooses them.
+    # For each checkpoint, these are the layers kept in float32. If it is None, they are chosen on loading.
+    float32_parts: list[list[int]] | None = None
     uses_audio: bool = True  # Audio libraries can crash, so they run in worker processes.
 
     def load_encoders(self) -> list["Encoder"]:
+        """Load an encoder for each checkpoint onto the job's device."""
         from orfkit.pipeline.devices import choose_device  # These imports take seconds.
         from orfkit.pipeline.encoders.encoder import Encoder
 
         device = choose_device(self.device)
         parts: Sequence[list[int] | None] = self.float32_parts or [None for _ in self.checkpoints]
         return [
-            Encoder(checkpoint, self.settings.precision, device, float32_parts=own)
-            for checkpoint, own in zip(self.checkpoints, parts, strict=True)
+            Encoder(checkpoint, self.settings.precision, device, float32_parts=kept)
+            for checkpoint, kept in zip(self.checkpoints, parts, strict=True)
         ]
 
 
 def chosen_float32_parts(encoders: Sequence["Encoder"]) -> list[list[int]] | None:
-    """Return what the encoders keep in float32, or None if none of them uses reduced precision here."""
+    """Return the layers that each encoder keeps in float32, or None if none uses reduced precision on this device."""
     if all(encoder.float32_parts is None for encoder in encoders):
         return None
     return [encoder.float32_parts or [] for encoder in encoders]
 
 
 def store(buffer: ShardBuffer, task: Task, output: Output | Failed) -> Failed | None:
-    """Add a task's output to the buffer. If the task failed, return that instead."""
+    """Add a task's output to the buffer and return None. If the task failed, return the failure instead."""
     if isinstance(output, Failed):
         return output
     frames = ((layer, output.frames[layer]) for layer in output.stored_layers)

@@ -1,4 +1,7 @@
-"""A worker process. Python code there does not hold up the encoder's threads, and a native crash costs one file."""
+"""A worker process for audio code.
+
+Python code in the worker does not hold up the encoder's threads, and a native crash there loses only one file.
+"""
 
 import os
 import signal
@@ -27,9 +30,11 @@ class Worker:
         self._pool: ProcessPoolExecutor | None = None
 
     def call(self, function: Callable[..., T], *arguments: object) -> T | Failed:
-        for _ in range(2):  # the first crash may have had another cause than this file
+        """Return the result of calling `function` in the worker process, or `CRASHED` if the process dies twice."""
+        # Try twice, since the first crash may not have been caused by this file.
+        for _ in range(2):
             self._pool = self._pool or ProcessPoolExecutor(
-                1, initializer=_serve, initargs=(os.getpid(),), env=ONE_THREAD
+                1, initializer=_init_worker, initargs=(os.getpid(),), env=ONE_THREAD
             )
             try:
                 with _ctrl_c_blocked():
@@ -42,6 +47,7 @@ class Worker:
         return CRASHED
 
     def close(self) -> None:
+        """Shut down the process without waiting for it."""
         if self._pool:
             self._pool.shutdown(wait=False)
             self._pool = None
@@ -49,11 +55,11 @@ class Worker:
 
 @contextmanager
 def _ctrl_c_blocked() -> Iterator[None]:
-    """A process that is started in here inherits the block, so Ctrl-C cannot reach it while it starts up."""
+    """Block SIGINT. A process started meanwhile inherits the block, so Ctrl-C cannot reach it during start-up."""
     if os.name != "posix":
         yield
         return
-    resource_tracker.ensure_running()  # It lifts the block when it starts, so it must start first.
+    resource_tracker.ensure_running()  # Starting the tracker unblocks SIGINT, so it must start first.
     before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     try:
         yield
@@ -61,14 +67,14 @@ def _ctrl_c_blocked() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def _serve(parent: int) -> None:
-    """Leave Ctrl-C to the parent, and do not outlive it."""
+def _init_worker(parent: int) -> None:
+    """Set up a worker process to ignore Ctrl-C, which its parent handles, and to exit if the parent dies."""
 
-    def watch() -> None:
+    def exit_with_parent() -> None:
         while os.getppid() == parent:
             time.sleep(0.5)
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if os.name == "posix":
-        threading.Thread(target=watch, daemon=True).start()
+        threading.Thread(target=exit_with_parent, daemon=True).start()

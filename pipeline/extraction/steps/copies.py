@@ -10,15 +10,17 @@ from orfkit.pipeline.extraction.steps.load_audio import read_audio
 
 
 def make_copies(batch: Sequence[CopyTask], job: Job, call: Call, encoders: object) -> list[Output | Failed]:
-    """Return each task's new copies."""
+    """Return the eGeMAPS descriptors of each task's new augmented copies, or the reason why it failed."""
     return [call(_make_copies, task, job.settings) for task in batch]
 
 
 def _make_copies(task: CopyTask, settings: Settings) -> Output | Failed:
+    # Importing these here keeps openSMILE and SciPy out of the main process.
     from orfkit.pipeline.audio.augment import augment
-    from orfkit.pipeline.audio.egemaps import egemaps  # openSMILE and SciPy stay out of the main process.
+    from orfkit.pipeline.audio.egemaps import egemaps
 
-    audio, key = read_audio(task.file, settings), task.file.key
+    key = task.file.key
+    audio = read_audio(task.file, settings)
     if isinstance(audio, Failed):
         return audio
     copies = {copy_key(key, n): egemaps(augment(audio.samples, key, n), audio.start)[0] for n in task.numbers}

@@ -1,4 +1,4 @@
-"""The one pass over the audio: acoustics, the encoder's layers, and the readings that need its frames."""
+"""The single pass over the audio, which gives acoustic features, encoder layers and alignments with the texts."""
 
 import threading
 from collections.abc import Callable, Mapping, Sequence
@@ -32,24 +32,33 @@ class Prepared:
 def encode(
     batch: Sequence[EncodeTask], job: Job, call: Call, encoders: Callable[[], Sequence["Encoder"]]
 ) -> list[Output | Failed]:
-    """Return each task's output. The encoders are asked for as late as can be, since they may still be loading."""
+    """Return each task's features, frames and readings, or the reason why it failed.
+
+    `encoders` is called as late as possible, since the models may still be loading.
+    """
     prepared = [call(_prepare, task, job.settings) for task in batch]
-    usable = [(task, own) for task, own in zip(batch, prepared, strict=True) if isinstance(own, Prepared)]
+    usable = [(task, item) for task, item in zip(batch, prepared, strict=True) if isinstance(item, Prepared)]
     encoded = iter(_run_encoders(usable, encoders(), job.folder) if usable else ())
-    return [
-        own if isinstance(own, Failed) else _with_readings(task, *next(encoded), call)
-        for task, own in zip(batch, prepared, strict=True)
-    ]
+    outputs: list[Output | Failed] = []
+    for task, item in zip(batch, prepared, strict=True):
+        if isinstance(item, Failed):
+            outputs.append(item)
+        else:
+            features, frames = next(encoded)
+            outputs.append(_with_readings(task, features, frames, call))
+    return outputs
 
 
 def _prepare(task: EncodeTask, settings: Settings) -> Prepared | Failed:
+    # Importing these here keeps Praat out of the main process.
     from orfkit.pipeline.audio.egemaps import egemaps
-    from orfkit.pipeline.audio.prosody import prosody  # Praat stays out of the main process.
+    from orfkit.pipeline.audio.prosody import prosody
 
     audio = read_audio(task.file, settings)
     if isinstance(audio, Failed):
         return audio
-    contours, functionals = prosody(audio.samples, audio.start), dict[str, float]()
+    contours = prosody(audio.samples, audio.start)
+    functionals: dict[str, float] = {}
     if task.features and settings.egemaps:
         contours["egemaps"], functionals = egemaps(audio.samples, audio.start)
     return Prepared(audio, contours, functionals)
@@ -76,7 +85,8 @@ def _run_encoders(
 
     results = []
     for (_, prepared), encoding, recognition in zip(batch, encodings, recognitions, strict=True):
-        audio, contours = prepared.audio, dict(prepared.contours)
+        audio = prepared.audio
+        contours = dict(prepared.contours)
         if recognition.log_probs is not None:
             grid = aligner.checkpoint.shape.frame_grid(audio.start)
             contours["log_probs"] = Contour(recognition.log_probs, aligner.checkpoint.vocabulary, *grid)
@@ -104,4 +114,9 @@ def _with_readings(
         return readings
     if task.word_vectors:
         readings = with_vectors(readings, frames.values(), features.frame_start, features.frame_shift)
-    return Output(features if task.features else None, frames, task.frames, readings)
+    return Output(
+        features=features if task.features else None,
+        frames=frames,
+        stored_layers=task.frames,
+        readings=readings,
+    )

@@ -14,9 +14,11 @@ from orfkit.pipeline.extraction.runner.job import Failed
 
 @dataclass(frozen=True)
 class LoadedAudio:
-    samples: Floats  # After trimming.
-    duration: float  # In seconds, before trimming.
-    start: float  # Where the samples begin, in seconds of the file.
+    """A recording's decoded samples, and their position in its audio file."""
+
+    samples: Floats  # The samples that remain after trimming.
+    duration: float  # The length before trimming, in seconds.
+    start: float  # The time of the first sample, in seconds from the start of the file.
 
 
 def read_audio(file: AudioFile, settings: Settings) -> LoadedAudio | Failed:
@@ -26,7 +28,8 @@ def read_audio(file: AudioFile, settings: Settings) -> LoadedAudio | Failed:
         try:
             samples = decode.load(path, file.start, file.end)
         finally:
-            if stamp(path) != file.stamp:  # these may not be the bytes that gave the key
+            # If the file has changed, these may not be the bytes that its key was computed from.
+            if stamp(path) != file.stamp:
                 raise OSError(None, "it changed while it was being read")
     except decode.UnusableAudio as error:
         return Failed(str(error), lasting=True)

@@ -1,4 +1,4 @@
-"""The part of extraction that depends on a text, whether in the pass over the audio or later from the cache."""
+"""Aligning recordings with their texts, either during the pass over the audio or later from the cache."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -15,9 +15,9 @@ from orfkit.pipeline.reading.annotation import Annotation
 def read_all(
     contours: Mapping[str, Contour], recording_end: float, annotations: Mapping[str, Annotation]
 ) -> dict[str, Reading]:
-    from orfkit.pipeline.reading.read_along import (
-        read_along,  # only where it runs, which is mostly in workers
-    )
+    """Align a recording's contours with each of its annotations, and return the readings under the same keys."""
+    # This is imported only where it runs, which is mostly in worker processes.
+    from orfkit.pipeline.reading.read_along import read_along
 
     return {key: read_along(contours, recording_end, annotation) for key, annotation in annotations.items()}
 
@@ -25,24 +25,26 @@ def read_all(
 def with_vectors(
     readings: Mapping[str, Reading], layers: Iterable[Frames], start: float, shift: float
 ) -> dict[str, Reading]:
-    """Add each layer's mean over each spoken word and the pause after it. `start` is the first frame's centre."""
+    """Return the readings with word vectors: each layer's mean over each spoken word and the pause after it.
+
+    `start` is the time of the first frame's centre and `shift` is the frame shift, both in seconds.
+    """
     vectors: dict[str, list[Floats]] = {key: [] for key in readings}
     for layer in layers:
         count = len(layer.values)
         for key, reading in readings.items():
             times = np.append(reading.spoken["start"], reading.spoken["end"][-1:])
-            edges = np.ceil((times - start) / shift - 1e-6).astype(
-                int
-            )  # a word often starts right on a centre
-            firsts = edges[:-1].clip(0, count - 1)
-            spans = zip(firsts, edges[1:].clip(firsts + 1, count), strict=True)
+            # A word often starts exactly on a frame's centre, and the 1e-6 keeps rounding from losing that frame.
+            boundaries = np.ceil((times - start) / shift - 1e-6).astype(int)
+            firsts = boundaries[:-1].clip(0, count - 1)
+            spans = zip(firsts, boundaries[1:].clip(firsts + 1, count), strict=True)
             means = np.array(
                 [layer.values[a:b].sum(axis=0, dtype=np.float32) / int(b - a) for a, b in spans], np.float32
             )
             vectors[key].append(replace(layer, values=means.reshape(-1, layer.values.shape[1])).decode())
     return {
-        key: replace(r, vectors=np.stack(vectors[key]) if vectors[key] else None)
-        for key, r in readings.items()
+        key: replace(reading, vectors=np.stack(vectors[key]) if vectors[key] else None)
+        for key, reading in readings.items()
     }
 
 
