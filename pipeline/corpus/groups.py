@@ -1,8 +1,8 @@
 """Grouping a table's rows by some of its columns, for --by."""
 
+import posixpath
 import re
 from collections.abc import Sequence
-from pathlib import PurePosixPath
 
 from orfkit.cache import OrfkitError
 from orfkit.cache.speakers import speaker_key
@@ -43,7 +43,7 @@ def _values(table: Table, column: str) -> list[str]:
     if column in table:
         cells = table[column]
     else:
-        cells = [str(PurePosixPath(file).parent).removeprefix(".") for file in table["file"]]
+        cells = [posixpath.dirname(posixpath.normpath(file)) for file in table["file"]]
     spelling: dict[str, str] = {}
     return [spelling.setdefault(speaker_key(cell), cell) or "(blank)" for cell in cells]
 

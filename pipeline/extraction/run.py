@@ -103,8 +103,11 @@ class ExtractionRun:
         )
         failures = self._run("Extracting", tasks, job)
         for task in tasks:
-            if task.features and (failed := failures.get(task.file.key)):
+            failed = failures.get(task.file.key)
+            if failed and task.features:
                 self._skip(task.file.key, failed)
+            elif failed:
+                log.warning("%s: keeps its features, but got no new frames: %s", task.file.path, failed.cause)
         return len(tasks) - len(failures)
 
     def store_readings(self, recordings: Sequence[Recording]) -> int:
