@@ -1,4 +1,4 @@
-"""What a cache holds, as questions that can be asked of it. Nothing here changes the cache."""
+"""Read-only queries about what a cache holds, and where."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,17 +15,17 @@ Location = tuple[str, int]  # A shard's path inside the cache, and a row of that
 
 
 def is_cache(folder: Path) -> bool:
-    """Whether a cache has been made in this folder."""
+    """Return whether a cache has been made in this folder."""
     return (folder / INDEX_NAME).exists()
 
 
 @dataclass(frozen=True)
 class StoredRecording:
-    """One recording's stored arrays. It is small, and another process can read them through it."""
+    """A small handle on one recording's stored arrays, which can be sent to another process to read them."""
 
     folder: Path
     features: Location
-    frames: tuple[Location, ...]  # Every layer's, or none if any layer is missing.
+    frames: tuple[Location, ...]  # One for each layer. Empty if any layer is missing.
     vocabulary: tuple[str, ...]
 
     def read(self) -> tuple[dict[str, float], dict[str, Contour]]:
@@ -58,6 +58,7 @@ class Catalog:
 
     @classmethod
     def load(cls, folder: Path) -> "Catalog":
+        """Return the catalog of the cache in `folder`."""
         return cls(folder, Index.load(folder))
 
     @cached_property
@@ -78,16 +79,18 @@ class Catalog:
         return self._locate(self._shards_of(COPIES))
 
     def frames(self, layer: int) -> Mapping[str, Location]:
-        """Where each audio key's frames of one layer are. Shards that were left elsewhere do not count."""
+        """Return where each audio key's frames of one layer are. Shards that are not on disk are left out."""
         if layer not in self._frames:
             names = [name for name in self._shards_of(FRAMES) if layer in self._index.shards[name].layers]
             self._frames[layer] = self._locate(name for name in names if (self._absolute / name).exists())
         return self._frames[layer]
 
     def has_every_layer(self, key: str) -> bool:
+        """Return whether the frames of every layer are on disk for an audio key."""
         return all(key in self.frames(layer) for layer in range(self.model.layers + 1))
 
     def has_word_vectors(self, reading_key: str) -> bool:
+        """Return whether a reading is stored with its word vectors."""
         return reading_key in self.readings and bool(self._index.shards[self.readings[reading_key][0]].layers)
 
     def missing_copies(self, key: str, count: int) -> list[int]:
@@ -107,7 +110,7 @@ class Catalog:
         return StoredRecording(self._absolute, self.features[key], frames, self.vocabulary)
 
     def has_unnamed_tokens(self) -> bool:
-        """Whether log-probabilities were stored while the model's vocab.json was missing, and still lack names."""
+        """Return whether any log-probabilities lack token names, because the model's vocab.json was missing."""
         unread = set() if self.vocabulary else set(map(audio_key, self.problems))
         for name in self._shards_of(FEATURES):
             if not unread.isdisjoint(self._index.shards[name].keys):
@@ -141,7 +144,7 @@ class Catalog:
         return damaged
 
     def shards_holding(self, keys: Collection[str]) -> list[Path]:
-        """Return every listed shard that holds anything of these audio keys, wherever it is and even if damaged."""
+        """Return every listed shard that holds data of these audio keys, even if it is missing or damaged."""
         entries = (self._index.shards | self._index.damaged).items()
         return [
             self.folder / name for name, entry in entries if any(audio_key(k) in keys for k in entry.keys)

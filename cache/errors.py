@@ -10,8 +10,9 @@ class DamagedIndex(OrfkitError):
 
 
 class RowError(OrfkitError):
-    """A fault in one row of a table. Whoever knows that row's number can add it."""
+    """A fault in one row of a table. A caller that knows the row's number can add it to the message."""
 
     def __init__(self, source: object, id: str, fault: str, number: int | None = None) -> None:
         self.source, self.id, self.fault = source, id, fault
-        super().__init__(f"{source}{f', row {number}' if number else ''}: the row of '{id}' {fault}")
+        where = f"{source}, row {number}" if number else f"{source}"
+        super().__init__(f"{where}: the row of '{id}' {fault}")

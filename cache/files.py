@@ -12,35 +12,37 @@ TEMPORARY = ".orfkit-*.tmp"
 
 
 def checksum(path: Path) -> str:
-    """The first half of the SHA-256 of a file's bytes."""
+    """Return the first 32 hex digits of the SHA-256 of a file's bytes."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
 
 def digest(content: object) -> str:
-    """The same, of anything that JSON can hold."""
+    """Return the first 32 hex digits of the SHA-256 of any value that JSON can hold."""
     return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:32]
 
 
 def temporary_name(folder: Path) -> Path:
+    """Return a new, unique path for a temporary file in `folder`."""
     return folder / TEMPORARY.replace("*", uuid.uuid4().hex)
 
 
 @contextmanager
 def temporary_file(folder: Path) -> Iterator[Path]:
-    """A path to write to and then `publish`. It is removed if that does not happen."""
+    """Yield a path in `folder` to write to and then `publish`. The file is removed if it is not published."""
     path = temporary_name(folder)
     try:
         yield path
     except OSError as error:
-        error.filename = os.fspath(folder)  # a failed write names nothing, or a file that is gone
+        # The error of a failed write names either no file or the temporary one, which is about to go.
+        error.filename = os.fspath(folder)
         raise
     finally:
         path.unlink(missing_ok=True)
 
 
 def publish(temporary: Path, final: Path) -> None:
-    """Sync, rename, and sync the rename."""
+    """Sync a temporary file to disk, rename it to `final`, and sync the rename."""
     with temporary.open("rb+") as file:
         os.fsync(file.fileno())
     temporary.replace(final)

@@ -1,4 +1,7 @@
-"""The contents of index.json. Only this package touches them: others read a `Catalog` and call a `CacheWriter`."""
+"""The contents of index.json.
+
+Only this package uses them directly. Other code reads through a `Catalog` and writes through a `CacheWriter`.
+"""
 
 import json
 from collections.abc import Collection
@@ -15,14 +18,18 @@ INDEX_NAME = "index.json"
 
 
 class ShardEntry(NamedTuple):
+    """What the index records about one shard."""
+
     size: int  # In bytes.
-    modified: int  # While this time holds, the shard is not checked again.
+    modified: int  # While the modification time stays the same, the shard is not checked again.
     keys: list[str]  # In the order of the shard's rows.
     layers: list[int]  # The layers whose frames or word vectors it holds.
 
 
 @dataclass
 class Index:
+    """A cache's model, settings, corpus and shards, as index.json holds them."""
+
     model: Model
     settings: Settings
     listing: Listing = field(default_factory=Listing)
@@ -40,7 +47,7 @@ class Index:
     erased: list[str] = field(default_factory=list)  # Audio keys, and checksums of their files' places.
 
     def forget_erased(self, ids: Collection[str] = ()) -> None:
-        """Drop all that is said of erased audio, and of the rows with these ids."""
+        """Remove everything that the index says about erased audio, and about the rows with these ids."""
         erased = set(self.erased)
         listing = self.listing.without(
             {*ids, *(id for id, key in self.listing.keys.items() if key in erased)}
@@ -54,7 +61,7 @@ class Index:
         self.seconds = {key: seconds for key, seconds in self.seconds.items() if key not in erased}
 
     def save(self, folder: Path) -> None:
-        """Replace the folder's index.json in one step. The listing's fields stand at its top level."""
+        """Replace the folder's index.json atomically. The listing's fields are stored at its top level."""
         content = {"format": FORMAT_VERSION, **vars(self), **vars(self.listing)}
         content |= {"model": asdict(self.model), "settings": asdict(self.settings)}
         del content["listing"]
@@ -64,6 +71,7 @@ class Index:
 
     @classmethod
     def load(cls, folder: Path) -> "Index":
+        """Read a folder's index.json. Raise `OrfkitError` if it is missing, damaged or of a newer format."""
         path = folder / INDEX_NAME
         if not path.is_file():
             raise OrfkitError(

@@ -21,13 +21,14 @@ class AudioFile(NamedTuple):
     id: str
     speaker: str
     path: str
-    stamp: str  # Its size and times of change. While they hold, the file is not read again.
+    stamp: str  # The file's size and times of change. While they stay the same, it is not read again.
     key: str  # A checksum of its bytes, and of the segment if it is one.
     start: float = 0  # Where a segment starts and ends, in seconds. An end of 0 is the file's end.
     end: float = 0
 
     @property
     def place(self) -> tuple[str, float, float]:
+        """The path, start and end, which together say where the audio is."""
         return self.path, self.start, self.end
 
 
@@ -40,9 +41,8 @@ class Listing:
     keys: dict[str, str] = field(default_factory=dict)  # Each id's audio key.
     readings: dict[str, str] = field(default_factory=dict)  # Each id's reading key.
     reading_version: str = ""  # The version of the measures and of the word judge.
-    timed: dict[str, list[tuple[str, float, float]]] = field(
-        default_factory=dict
-    )  # Each id's given word times.
+    # Each id's word times, where the user supplied them.
+    timed: dict[str, list[tuple[str, float, float]]] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)  # Why each id without features has none.
     frames: list[int] = field(default_factory=list)  # The layers whose frames should be stored.
     copies: int = 0  # How many augmented copies of each recording training uses.
@@ -62,7 +62,7 @@ class Listing:
         return replace(self, skipped=self.skipped | newly_skipped)
 
     def without(self, ids: Collection[str]) -> "Listing":
-        """Return a listing that says nothing of these rows."""
+        """Return a listing with every trace of these ids removed."""
         rows = [row for row, id in enumerate(self.ids) if id not in ids]
         return replace(
             self,

@@ -21,20 +21,21 @@ OPEN_SHARDS = 32
 
 
 class FeatureCache:
-    """A cache as it was when opened. Whatever has a row for each recording follows the order of `ids`."""
+    """Reads a cache as it was when opened. Results with a row for each recording follow the order of `ids`."""
 
     def __init__(self, path: str | os.PathLike[str] = "work/cache") -> None:
-        self._view(Catalog.load(Path(path).expanduser()), None)
+        self._attach(Catalog.load(Path(path).expanduser()), None)
 
     @classmethod
     def of(cls, catalog: Catalog, listing: Listing | None = None) -> "FeatureCache":
         """Return a reader of a catalog that is already loaded. A `listing` stands in for the cache's own corpus."""
         reader = cls.__new__(cls)
-        reader._view(catalog, listing)
+        reader._attach(catalog, listing)
         return reader
 
-    def _view(self, catalog: Catalog, listing: Listing | None) -> None:
-        self.catalog, self.listing = catalog, listing or catalog.listing
+    def _attach(self, catalog: Catalog, listing: Listing | None) -> None:
+        self.catalog = catalog
+        self.listing = listing or catalog.listing
         self.path, self.model, self.settings = catalog.folder, catalog.model, catalog.settings
         self.ids = catalog.usable(self.listing)
         folder = self.path.absolute()
@@ -53,15 +54,18 @@ class FeatureCache:
         return _table(self.listing.table).set_index("id").loc[self.ids]
 
     def pooled(self, layer: int) -> Floats:
-        """(recordings, dim): a layer's mean over time."""
+        """Return a layer's mean over time, as (recordings, dim)."""
         return self._gather(f"mean/{self.check_layer(layer)}", self._find)
 
     def pooled_sd(self, layer: int) -> Floats:
-        """(recordings, dim): a layer's standard deviation over time."""
+        """Return a layer's standard deviation over time, as (recordings, dim)."""
         return self._gather(f"sd/{self.check_layer(layer)}", self._find)
 
     def frames(self, id: str, layer: int) -> Floats:
-        """(frames, dim). Frame `i` is centred on `frame_start + i * frame_shift` of `times`."""
+        """Return one layer's frames for a recording, as (frames, dim).
+
+        Frame `i` is centred on `frame_start + i * frame_shift`, both of which are columns of `times`.
+        """
         self._find(id)
         place = self.catalog.frames(self.check_layer(layer)).get(self.listing.keys[id])
         if place is None:
@@ -72,11 +76,11 @@ class FeatureCache:
         return self._shard(place[0]).frames(layer, place[1]).decode()
 
     def contours(self, id: str) -> list[str]:
-        """The names of those stored."""
+        """Return the names of the contours that are stored for a recording."""
         return self._shard(self._find(id)[0]).members("contours")
 
     def contour(self, id: str, name: str) -> Contour:
-        """One of `pitch`, `intensity`, `bands`, `egemaps` and `log_probs`."""
+        """Return a recording's `pitch`, `intensity`, `bands`, `egemaps` or `log_probs` contour."""
         place, row = self._find(id)
         shard = self._shard(place)
         if name not in (names := self.contours(id)):
@@ -87,17 +91,23 @@ class FeatureCache:
         return shard.contour(name, row, self.catalog.vocabulary)
 
     def descriptors(self, id: str, copy: int = 0) -> Contour:
-        """The eGeMAPS descriptors of an augmented copy, from 1, or of the original if there is no such copy."""
+        """Return the eGeMAPS descriptors of an augmented copy, or of the original if there is no such copy.
+
+        Copies are numbered from 1.
+        """
         place = self.catalog.copies.get(copy_key(self.listing.keys.get(id, ""), copy))
         return self._shard(place[0]).contour("egemaps", place[1]) if place else self.contour(id, "egemaps")
 
     @cached_property
     def times(self) -> "pd.DataFrame":
-        """In seconds of the original file: its `duration`, the `start` and `end` kept, and the frame grid."""
-        return self._named("times", self._find)
+        """Each recording's `duration`, trimmed `start` and `end`, `frame_start` and `frame_shift`.
+
+        All are in seconds of the original file.
+        """
+        return self._named_table("times", self._find)
 
     def recording_end(self, id: str) -> float:
-        """Where the recording ends, in seconds of its file. For a segment, that is later than its duration."""
+        """Return where a recording ends, in seconds of its file. For a segment, that can exceed its duration."""
         return self._segment_starts.get(self.listing.keys[id], 0) + float(self.times["duration"][id])
 
     @cached_property
@@ -109,16 +119,16 @@ class FeatureCache:
         """The 88 eGeMAPSv02 functionals."""
         if not self.settings.egemaps:
             raise OrfkitError(f"{self.path}: made with --no-egemaps. Extract into a new cache without it.")
-        return self._named("functionals", self._find)
+        return self._named_table("functionals", self._find)
 
     @cached_property
     def measures(self) -> "pd.DataFrame":
         """The reading measures (docs/measures.md). What could not be measured is NaN."""
-        return self._named("measures", self._find_reading)
+        return self._named_table("measures", self._find_reading)
 
     @cached_property
     def problems(self) -> dict[str, str]:
-        """Id → why that recording could not be compared with its text."""
+        """For each id whose recording could not be compared with its text, the reason."""
         return {
             id: problem
             for id in self.ids
@@ -126,17 +136,17 @@ class FeatureCache:
         }
 
     def words(self, id: str) -> "pd.DataFrame":
-        """A row for each word of the passage, with its `status`, `start` and `end`."""
+        """Return a table with a row for each word of the passage, with its `status`, `start` and `end`."""
         name, row = self._find_reading(id)
         return _table(self._shard(name).table("words", row))
 
     def spoken(self, id: str) -> "pd.DataFrame":
-        """A row for each thing said during the reading, repeats and insertions too."""
+        """Return a table with a row for each thing that the reader said, including repetitions and insertions."""
         name, row = self._find_reading(id)
         return _table(self._shard(name).table("spoken", row))
 
     def word_vectors(self, id: str, layer: int) -> Floats:
-        """(rows of `spoken`, dim): a layer's mean over each word and the pause after it."""
+        """Return a layer's mean over each word and the pause after it, as (rows of `spoken`, dim)."""
         name, row = self._find_reading(id)
         self.check_layer(layer)
         if not self.catalog.has_word_vectors(self.listing.readings[id]):
@@ -147,6 +157,7 @@ class FeatureCache:
         return self._shard(name).word_vectors(layer, row)
 
     def check_layer(self, layer: int) -> int:
+        """Return `layer` if the model has a layer of that number, and otherwise raise `OrfkitError`."""
         if not isinstance(layer, int | np.integer):
             raise OrfkitError(
                 f"layer={layer!r}: give a layer's number, from 0 to {self.model.layers}. For the mean or gaussian "
@@ -185,6 +196,7 @@ class FeatureCache:
         return place
 
     def _gather(self, dataset: str, find: Callable[[str], tuple[str, int]]) -> Floats:
+        """Return each recording's row of a dataset, in the order of `ids`. Each shard is read once."""
         wanted = dict[str, list[tuple[int, int]]]()
         for position, (name, row) in enumerate(map(find, self.ids)):
             wanted.setdefault(name, []).append((position, row))
@@ -197,12 +209,12 @@ class FeatureCache:
             gathered[positions] = values[rows]
         return gathered
 
-    def _named(self, dataset: str, find: Callable[[str], tuple[str, int]]) -> "pd.DataFrame":
+    def _named_table(self, dataset: str, find: Callable[[str], tuple[str, int]]) -> "pd.DataFrame":
         names = self._shard(find(self.ids[0])[0]).attribute(dataset, "names")
         return _table(dict(zip(names, self._gather(dataset, find).T, strict=True))).set_axis(self.table.index)
 
 
 def _table(columns: Mapping[str, Any]) -> "pd.DataFrame":
-    import pandas as pd  # a third of a second, which `info` and `extract` need not spend
+    import pandas as pd  # Importing it takes a third of a second, which `info` and `extract` need not spend.
 
     return pd.DataFrame(dict(columns), copy=False)

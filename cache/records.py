@@ -1,4 +1,4 @@
-"""The things that a cache holds."""
+"""The records that a cache holds."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,13 +11,13 @@ Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 
 FORMAT_VERSION = 1
-# The kinds of shard, each in a folder of that name.
+# These are the kinds of shard. Each is stored in a folder of that name.
 FEATURES, FRAMES, READINGS, COPIES = KINDS = ("features", "frames", "readings", "copies")
-SAMPLE_RATE = 16_000  # Hz
+SAMPLE_RATE = 16_000  # In Hz.
 
 
 def same_weights(one: tuple[str, str], other: tuple[str, str]) -> bool:
-    """Compare two checkpoints, each given as its `Model.fingerprint` and its `Model.weights`."""
+    """Return whether two checkpoints, each a pair of `Model.fingerprint` and `Model.weights`, are the same."""
     return one[0] == other[0] or (one[1] != "" and one[1] == other[1])
 
 
@@ -29,11 +29,12 @@ class Model:
     fingerprint: str  # A checksum of its weight files and architecture.
     layers: int
     dim: int
-    front_end_norm: str  # "group", "layer" or "no"
+    front_end_norm: str  # One of "group", "layer" and "no".
     pre_norm: bool
-    weights: str = ""  # A checksum of the tensors themselves, in whichever format. It may be unknown.
+    weights: str = ""  # A checksum of the tensors themselves, whatever the file format. Empty if unknown.
 
     def has_weights_of(self, other: "Model") -> bool:
+        """Return whether `other` is the same checkpoint, under any name and in any file format."""
         return same_weights((self.fingerprint, self.weights), (other.fingerprint, other.weights))
 
     def __str__(self) -> str:
@@ -43,22 +44,22 @@ class Model:
 
 @dataclass(frozen=True)
 class Settings:
-    """The choices that change a recording's features, and so never mix in one cache."""
+    """The choices that change a recording's features. All recordings in one cache share them."""
 
     precision: str = "fast"
     trim: bool = True
     egemaps: bool = True
-    aligner: str = ""  # the fingerprint of a second checkpoint that gives the log-probabilities
+    aligner: str = ""  # The fingerprint of a second checkpoint that gives the log-probabilities.
 
 
 @dataclass(frozen=True)
 class Contour:
-    """Named values at regular times."""
+    """Named values that are sampled at regular times, such as a pitch track."""
 
     values: Floats  # (steps, len(names))
     names: tuple[str, ...]
-    start: float  # centre of the first step, in seconds of the original file
-    shift: float  # seconds between steps
+    start: float  # The centre of the first step, in seconds of the original file.
+    shift: float  # The seconds between steps.
 
     @property
     def times(self) -> Floats:
@@ -70,13 +71,14 @@ class Contour:
 
 @dataclass(frozen=True)
 class Frames:
-    """One layer of one recording: float32 as it is, or uint8 with a scale and offset for each channel."""
+    """One layer's frames for one recording, in float32 or as uint8 with a scale and offset for each channel."""
 
     values: NDArray[Any]  # (frames, dim)
     scale: Floats | None = None  # (dim,)
     offset: Floats | None = None  # (dim,)
 
     def decode(self) -> Floats:
+        """Return the frames as floats, (frames, dim)."""
         if self.scale is None or self.offset is None:
             return self.values
         decoded: Floats = self.values * self.scale
@@ -86,12 +88,12 @@ class Frames:
 
 @dataclass(frozen=True)
 class Features:
-    """All that the audio of one recording gives, but for its layer frames."""
+    """Everything that is computed from one recording's audio, except its layer frames."""
 
-    duration: float  # of the original file, in seconds
-    start: float  # the part that trimming kept
+    duration: float  # The length of the original file, in seconds.
+    start: float  # The start and end of the part that trimming kept.
     end: float
-    frame_start: float  # centre of the first layer frame
+    frame_start: float  # The centre of the first layer frame.
     frame_shift: float
     mean: Floats  # (layers + 1, dim)
     sd: Floats  # (layers + 1, dim)
@@ -101,10 +103,13 @@ class Features:
 
 @dataclass(frozen=True)
 class Reading:
-    """All that depends on a recording's text. Tables are columns of equal length; docs/cache.md has them."""
+    """Everything that depends on a recording's text.
 
-    words: Mapping[str, NDArray[Any]]  # a row for each word of the passage
-    spoken: Mapping[str, NDArray[Any]]  # a row for each thing said
+    Each table maps column names to arrays of equal length. docs/cache.md describes the columns.
+    """
+
+    words: Mapping[str, NDArray[Any]]  # One row for each word of the passage.
+    spoken: Mapping[str, NDArray[Any]]  # One row for each thing that the reader said.
     measures: Mapping[str, float]
     problem: str
     vectors: Floats | None = None  # (layers + 1, spoken, dim)

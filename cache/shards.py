@@ -32,15 +32,16 @@ from orfkit.cache.records import (
 )
 
 TIMES = ("duration", "start", "end", "frame_start", "frame_shift")
-CHUNK_BYTES = 1 << 16  # a read checks whole chunks, so they stay small beside one recording
+CHUNK_BYTES = 1 << 16  # A read checks whole chunks, so chunks are kept small compared with one recording.
 
 
 def recipe(model: Model, settings: Settings) -> dict[str, Any]:
-    """What every shard of a cache was made with."""
+    """Return the format, model and settings that every shard of a cache records and must share."""
     return {"format": FORMAT_VERSION, "model": model.fingerprint, **asdict(settings)}
 
 
 def write_features(cache: Path, made_with: Mapping[str, Any], recordings: Mapping[str, Features]) -> Path:
+    """Write a shard of features, given by audio key, and return its path."""
     rows = list(recordings.values())
     with _creating(made_with, list(recordings)) as (file, content):
         _put(file, "times", [[getattr(row, name) for name in TIMES] for row in rows], names=TIMES)
@@ -56,6 +57,7 @@ def write_features(cache: Path, made_with: Mapping[str, Any], recordings: Mappin
 
 
 def write_copies(cache: Path, made_with: Mapping[str, Any], descriptors: Mapping[str, Contour]) -> Path:
+    """Write a shard of augmented copies' eGeMAPS descriptors, given by copy key, and return its path."""
     with _creating(made_with, list(descriptors)) as (file, content):
         _put_contours(file, "egemaps", list(descriptors.values()))
     return _store(cache / COPIES, content)
@@ -71,6 +73,7 @@ def _put_contours(file: h5py.File, name: str, contours: Sequence[Contour]) -> No
 def write_frames(
     cache: Path, made_with: Mapping[str, Any], recordings: Mapping[str, Mapping[int, Frames]]
 ) -> Path:
+    """Write a shard of frames, given by audio key and then by layer, and return its path."""
     rows = list(recordings.values())
     with _creating(made_with, list(recordings)) as (file, content):
         _put(file, "offsets", np.cumsum([0, *(len(row[min(row)].values) for row in rows)]))
@@ -83,55 +86,49 @@ def write_frames(
 
 
 def write_readings(cache: Path, made_with: Mapping[str, Any], readings: Mapping[str, Reading]) -> Path:
-    """All have word vectors, or none."""
+    """Write a shard of readings and return its path. Either all of them have word vectors, or none has."""
     rows = list(readings.values())
     with _creating(made_with, list(readings)) as (file, content):
         _put(file, "problem", [row.problem for row in rows])
         _put(file, "measures", [list(row.measures.values()) for row in rows], names=list(rows[0].measures))
-        for group, tables in (
-            ("words", [row.words for row in rows]),
-            ("spoken", [row.spoken for row in rows]),
-        ):
-            _put(
-                file,
-                f"{group}/offsets",
-                np.cumsum([0, *(len(t["start"]) for t in tables)]),
-                columns=list(tables[0]),
-            )
+        groups = {"words": [row.words for row in rows], "spoken": [row.spoken for row in rows]}
+        for group, tables in groups.items():
+            offsets = np.cumsum([0, *(len(table["start"]) for table in tables)])
+            _put(file, f"{group}/offsets", offsets, columns=list(tables[0]))
             for column in tables[0]:
                 _put(file, f"{group}/{column}", np.concatenate([table[column] for table in tables]))
-        for layer, parts in enumerate(
-            zip(*(row.vectors for row in rows if row.vectors is not None), strict=True)
-        ):
+        word_vectors = [row.vectors for row in rows if row.vectors is not None]
+        for layer, parts in enumerate(zip(*word_vectors, strict=True)):
             vectors = np.concatenate(parts)
-            scale = np.abs(vectors).max(axis=1, keepdims=True) + np.float32(1e-30)  # float16 would overflow
+            # Each vector is scaled, since its values could overflow float16.
+            scale = np.abs(vectors).max(axis=1, keepdims=True) + np.float32(1e-30)
             _put(file, f"layers/{layer}/values", (vectors / scale).astype(np.float16))
             _put(file, f"layers/{layer}/scale", scale)
     return _store(cache / READINGS, content)
 
 
 def write_rows(shard: "Shard", rows: Sequence[int]) -> Path:
-    """A new shard of the same kind, with only these recordings."""
+    """Write a copy of `shard` that has only the recordings in these rows, and return its path."""
     names, kind = shard.datasets(), shard.path.parent.name
-    with _creating(shard.attribute("keys", "recipe"), shard.read("keys")[list(rows)].tolist()) as (
-        file,
-        content,
-    ):
+    made_with = shard.attribute("keys", "recipe")
+    keys = shard.read("keys")[list(rows)].tolist()
+    with _creating(made_with, keys) as (file, content):
         for name in sorted(set(names) - {"keys"}):
-            values, (group, _, leaf) = shard.read(name), name.rpartition("/")
-            table = _offsets_of(kind, group, leaf)
+            values = shard.read(name)
+            group, _, leaf = name.rpartition("/")
+            offsets_name = _offsets_dataset(kind, group, leaf)
             if leaf == "offsets":
                 values = np.cumsum([0, *np.diff(values)[list(rows)]])
-            elif table:
-                edges = shard.read(table)
-                values = np.concatenate([values[edges[row] : edges[row + 1]] for row in rows])
+            elif offsets_name:
+                offsets = shard.read(offsets_name)
+                values = np.concatenate([values[offsets[row] : offsets[row + 1]] for row in rows])
             else:
                 values = values[list(rows)]
             _put(file, name, values, **{key: shard.attribute(name, key) for key in names[name]})
     return _store(shard.path.parent, content)
 
 
-def _offsets_of(kind: str, group: str, leaf: str) -> str | None:
+def _offsets_dataset(kind: str, group: str, leaf: str) -> str | None:
     """Return the dataset that gives each recording's rows of `group/leaf`, or None if each has exactly one."""
     if group.startswith("layers/") and kind == READINGS:
         return "spoken/offsets"
@@ -144,8 +141,8 @@ def _offsets_of(kind: str, group: str, leaf: str) -> str | None:
 
 @contextmanager
 def _creating(made_with: Mapping[str, Any], keys: Sequence[str]) -> Iterator[tuple[h5py.File, io.BytesIO]]:
-    # Built in memory, since HDF5 does not recover from a failed write, such as to a full disk.
-    # From its 1.10 file format on, it checksums its own metadata.
+    # The file is built in memory, since HDF5 does not recover from a failed write, such as to a full disk.
+    # From the 1.10 file format on, HDF5 checksums its own metadata.
     content = io.BytesIO()
     with h5py.File(content, "w", libver=("v110", "v110")) as file:
         _put(file, "keys", keys, recipe=made_with)
@@ -162,7 +159,8 @@ def _put(file: h5py.File, name: str, values: ArrayLike, **attributes: object) ->
     else:
         dataset = file.create_dataset(name, data=array)
     for key, value in attributes.items():
-        dataset.attrs[key] = np.bytes_(json.dumps(value))  # fixed length: no checksum covers the heap
+        # Attributes are fixed-length strings. Others would go in HDF5's heap, which no checksum covers.
+        dataset.attrs[key] = np.bytes_(json.dumps(value))
 
 
 def _store(folder: Path, content: io.BytesIO) -> Path:
@@ -175,12 +173,12 @@ def _store(folder: Path, content: io.BytesIO) -> Path:
 
 
 def intact(path: Path) -> bool:
-    """A shard's name is its checksum."""
+    """Return whether a shard still has the checksum that it is named after."""
     return checksum(path) == path.stem
 
 
 def suspect(path: Path) -> None:
-    """Have the next writer check this shard. It checks any whose time has changed, so this needs no lock."""
+    """Make the next writer check this shard, by changing its modification time. This needs no lock."""
     with suppress(OSError):
         os.utime(path)
 
@@ -213,27 +211,30 @@ class Shard:
             ) from error
 
     def read(self, name: str, rows: int | slice = slice(None)) -> NDArray[Any]:
+        """Return some rows of a dataset, or by default all of them. Byte strings are decoded to text."""
         with self._reading():
             if name not in self._datasets:
                 dataset = self._file[name]
-                # Any read costs a whole chunk, so a dataset of one is kept.
+                # Any read costs a whole chunk, so a dataset that fits in one chunk is kept in memory.
                 self._datasets[name] = dataset[:] if dataset.nbytes <= CHUNK_BYTES else dataset
             source = self._datasets[name]
             values = np.array(source[rows]) if isinstance(source, np.ndarray) else np.asarray(source[rows])
             return np.char.decode(values, "utf-8").astype(str) if values.dtype.kind == "S" else values
 
     def attribute(self, name: str, key: str) -> Any:
+        """Return the attribute `key` of the dataset `name`, decoded from JSON."""
         if (name, key) not in self._attributes:
             with self._reading():
                 self._attributes[name, key] = json.loads(self._file[name].attrs[key])
         return self._attributes[name, key]
 
     def members(self, group: str) -> list[str]:
+        """Return the names in an HDF5 group, or an empty list if there is no such group."""
         with self._reading():
             return list(self._file[group]) if group in self._file else []
 
     def datasets(self) -> dict[str, list[str]]:
-        """Each with the names of its attributes."""
+        """Return the name of every dataset, with the names of its attributes."""
         items: dict[str, Any] = {}
         with self._reading():
             self._file.visititems(items.__setitem__)
@@ -251,6 +252,7 @@ class Shard:
         )
 
     def frames(self, layer: int, row: int) -> Frames:
+        """Return one layer's frames for the recording in `row`."""
         group = f"layers/{layer}"
         values = self._ragged(f"{group}/values", "offsets", row)
         if values.dtype != np.uint8:
@@ -258,12 +260,14 @@ class Shard:
         return Frames(values, self.read(f"{group}/scale", row), self.read(f"{group}/offset", row))
 
     def table(self, group: str, row: int) -> dict[str, NDArray[Any]]:
+        """Return the columns of the `words` or `spoken` table for the reading in `row`."""
         rows = slice(*self.read(f"{group}/offsets", slice(row, row + 2)))
         return {
             name: self.read(f"{group}/{name}", rows) for name in self.attribute(f"{group}/offsets", "columns")
         }
 
     def word_vectors(self, layer: int, row: int) -> Floats:
+        """Return one layer's word vectors for the reading in `row`, as (rows of `spoken`, dim)."""
         rows = slice(*self.read("spoken/offsets", slice(row, row + 2)))
         return np.asarray(
             self.read(f"layers/{layer}/values", rows) * self.read(f"layers/{layer}/scale", rows)

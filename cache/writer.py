@@ -1,4 +1,4 @@
-"""The one writer of a cache's index: it holds the lock, and keeps the index true to the shards on disk."""
+"""The only writer of a cache's index. It holds the lock, and keeps the index in step with the shards on disk."""
 
 import shutil
 from collections.abc import Collection, Iterator, Sequence
@@ -20,8 +20,9 @@ from orfkit.cache.records import FEATURES, FRAMES, KINDS, READINGS, Model, Setti
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Be the cache's only writer. The system releases the lock if the process dies."""
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # private: frames reveal a child's voice
+    """Hold the cache's write lock, or raise `OrfkitError` if it is taken. It is released if the process dies."""
+    # The folder is private, because frames reveal a child's voice.
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     lock = FileLock(folder / ".lock", timeout=0)
     try:
         lock.acquire()
@@ -71,7 +72,7 @@ class CacheWriter(ShardBuffer):
         return Catalog(self.folder, self._index)
 
     def flush(self) -> None:
-        """Store what has been added, and save the index. A new cache gets one once something in it is usable."""
+        """Store what has been added, and save the index. A new cache has no index until a recording is usable."""
         super().flush()
         if self._proposed and self.catalog.usable(self._proposed):
             self._index.listing, self._proposed = self._proposed, None
@@ -85,7 +86,10 @@ class CacheWriter(ShardBuffer):
         self._proposed = listing
 
     def note_files(self, files: Sequence[AudioFile]) -> None:
-        """Record whose audio this is. Flush before storing it, so that `erase` finds it even after a crash."""
+        """Record whose audio these files hold.
+
+        Flush before storing their arrays, so that `erase` finds them even after a crash.
+        """
         current = {file._replace(stamp="") for file in files}
         earlier = [file for file in self._index.files if file._replace(stamp="") not in current]
         self._index.files = [*earlier, *files]
@@ -95,7 +99,7 @@ class CacheWriter(ShardBuffer):
         self._index.unusable[key] = cause
 
     def note_model(self, model: Model) -> None:
-        """Record where the cache's own weights are now. The fingerprint stays, since the shards bear it."""
+        """Record where the model's weights are now. The fingerprint is kept, since the shards record it."""
         self._index.model = replace(model, fingerprint=self._index.model.fingerprint)
 
     def note_aligner(self, model: Model) -> None:
@@ -115,18 +119,16 @@ class CacheWriter(ShardBuffer):
         self._index.files = [f._replace(speaker="") if f in files else f for f in self._index.files]
 
     def enter(self, path: Path) -> None:
-        """Take in a whole shard, whoever wrote it."""
+        """Add a finished shard to the index, whichever process wrote it."""
         shard, name = shards.Shard(path), f"{path.parent.name}/{path.name}"
         if shard.attribute("keys", "recipe") != self.recipe:
             raise OrfkitError(
                 f"{path}: made with another model or other settings, which never mix in one cache. "
                 "Extract with those, or use another --cache."
             )
-        keys, layers, status = (
-            shard.read("keys").tolist(),
-            sorted(map(int, shard.members("layers"))),
-            path.stat(),
-        )
+        keys = shard.read("keys").tolist()
+        layers = sorted(map(int, shard.members("layers")))
+        status = path.stat()
         self._index.shards[name] = ShardEntry(status.st_size, status.st_mtime_ns, keys, layers)
         self._index.damaged.pop(name, None)
         if path.parent.name == READINGS:
@@ -136,6 +138,7 @@ class CacheWriter(ShardBuffer):
             self._index.seconds.update(zip(keys, shard.read("times")[:, 0].tolist(), strict=True))
 
     def reconcile(self) -> None:
+        """Match the index to the shards on disk, delete temporary files, and finish any interrupted erasure."""
         for pattern in (TEMPORARY, *(f"{kind}/{TEMPORARY}" for kind in KINDS)):
             for leftover in self.folder.glob(pattern):
                 leftover.unlink(missing_ok=True)
@@ -143,14 +146,15 @@ class CacheWriter(ShardBuffer):
         on_disk = {
             f"{kind}/{path.name}": path for kind in KINDS for path in (self.folder / kind).glob("[!.]*.h5")
         }
-        listed, set_aside, index.damaged = index.shards, index.damaged, {}
-        # Frames that were left behind stay listed, for when they are copied back.
+        listed, set_aside = index.shards, index.damaged
+        index.damaged = {}
+        # Missing frame shards stay listed, since the user may copy them back later.
         index.shards = {name: e for name, e in listed.items() if name in on_disk or name.startswith(FRAMES)}
         for name, path in on_disk.items():
             status, entry = path.stat(), listed.get(name)
             if entry and (entry.size, entry.modified) == (status.st_size, status.st_mtime_ns):
                 continue
-            if shards.intact(path):  # finished just before a crash, or copied here
+            if shards.intact(path):  # It was finished just before a crash, or was copied here.
                 self.enter(path)
             else:
                 unknown = ShardEntry(status.st_size, 0, [], [])
@@ -159,7 +163,7 @@ class CacheWriter(ShardBuffer):
             self._purge()
 
     def _discard_repaired(self) -> None:
-        """Delete each damaged shard that holds nothing which is not also in a whole one."""
+        """Delete each damaged shard whose contents are all in intact shards too."""
         index = self._index
         if not index.damaged:
             return
@@ -169,31 +173,38 @@ class CacheWriter(ShardBuffer):
             if (self.folder / name).exists()
             for part in _parts(name, e)
         }
-        erased, wanted, stored = (
-            set(index.erased),
-            set((self._proposed or index.listing).readings.values()),
-            self.catalog.features,
-        )
+        erased = set(index.erased)
+        wanted = set((self._proposed or index.listing).readings.values())
+        stored = self.catalog.features
         for name, entry in list(index.damaged.items()):
             lost = {key for kind, key, layer in _parts(name, entry) if (kind, key, layer) not in whole}
-            if name.startswith(READINGS):  # that of an earlier text follows from the features
+            # The reading of an earlier text is no loss, since it can be computed again from the features.
+            if name.startswith(READINGS):
                 lost = {key for key in lost if key in wanted or audio_key(key) not in stored}
             if entry.keys and set(map(audio_key, lost)) <= erased:
                 (self.folder / name).unlink()
                 del index.damaged[name]
 
     def erase(self, marks: Collection[str], ids: Collection[str]) -> None:
-        """The marks are saved first. From then on no reader sees that audio, and any writer finishes the work."""
+        """Erase audio and the rows with these ids. `marks` are audio keys, and checksums of their files' places.
+
+        The marks are saved first. From then on no reader sees that audio, and after a crash the next writer finishes
+        the work.
+        """
         self._index.erased = sorted({*self._index.erased, *marks})
         self._index.save(self.folder)
         self._purge(ids)
         self._index.save(self.folder)
 
     def _purge(self, ids: Collection[str] = ()) -> None:
+        """Rewrite the shards that hold erased audio without it, and remove it from the index."""
         erased = set(self._index.erased)
         for name, entry in list(self._index.shards.items()):
             kept = [row for row, key in enumerate(entry.keys) if audio_key(key) not in erased]
-            if len(kept) < len(entry.keys) and (path := self.folder / name).exists():
+            if len(kept) == len(entry.keys):
+                continue
+            path = self.folder / name
+            if path.exists():
                 if kept:
                     self.enter(shards.write_rows(shards.Shard(path), kept))
                 path.unlink()
@@ -203,5 +214,6 @@ class CacheWriter(ShardBuffer):
 
 
 def _parts(name: str, entry: ShardEntry) -> Iterator[tuple[str, str, int]]:
+    """Yield (kind, key, layer) for each thing that a shard holds. Layer -1 stands for the key itself."""
     kind = name.partition("/")[0]
     return ((kind, key, layer) for key in entry.keys for layer in [-1, *entry.layers])

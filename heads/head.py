@@ -1,4 +1,4 @@
-"""The one shape that every head has."""
+"""The interface that every head implements, and its options."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -20,11 +20,13 @@ if TYPE_CHECKING:
 
 CPU = torch.device("cpu")
 
-Report: TypeAlias = "dict[str, Figure | pd.DataFrame]"  # by file name
+Report: TypeAlias = "dict[str, Figure | pd.DataFrame]"  # Keyed by file name.
 
 
 @dataclass(frozen=True)
 class Options:
+    """The user's choice of a head and its design. `registry.choose_options` checks it and fills in defaults."""
+
     head: str = "vanilla"
     layer: int | str = "gaussian"
     frame_stack: tuple[int, ...] = ()
@@ -35,56 +37,62 @@ class Options:
 
     @property
     def ordinal(self) -> bool:
+        """Whether the head predicts levels rather than scores."""
         return self.loss != "ccc"
 
 
 class Learner(Protocol):
+    """Anything that can be cross-validated."""
+
     def fit(self, x: Any, labels: Labels) -> Floats:
-        """Learn, and return a validation prediction for each row, from a model that did not train on it, or NaN."""
+        """Train, and return for each row a prediction from a model that did not train on it, or NaN if none."""
 
     def predict(self, x: Any) -> Floats:
-        """(recordings,), on the raters' scale."""
+        """Return a prediction for each recording, on the raters' scale."""
 
 
 class Head(ABC):
-    state: State  # all that was learned
-    accepts: ClassVar[frozenset[str]] = frozenset()  # its options, besides the layer and the seed
+    """A model that learns ratings from a cache. Its attributes declare which options and features it uses."""
+
+    state: State  # Everything that the head learned.
+    accepts: ClassVar[frozenset[str]] = frozenset()  # The options it takes, besides the layer and the seed.
     defaults: ClassVar[Mapping[str, str]] = {}
-    ordinal_losses: ClassVar[tuple[str, ...]] = (
-        "cce",
-        "qwk",
-    )  # if it accepts a loss; the first is the default
+    # The losses that predict levels, if the head accepts a loss. The first is the default.
+    ordinal_losses: ClassVar[tuple[str, ...]] = ("cce", "qwk")
     layer_weightings: ClassVar[tuple[str, ...]] = WEIGHTINGS
     training_dtype = torch.float32  # The precision of a frame stack's products during training.
     reads_layers: bool = True
     reads_frames: bool = False
     reads_egemaps: bool = False
-    reads_words: ClassVar[bool] = False  # or measures: whatever the alignment decides
+    # Whether it reads words, measures or anything else that depends on the alignment.
+    reads_words: ClassVar[bool] = False
     reads_word_vectors: ClassVar[bool] = False
-    needs_text: ClassVar[bool] = False  # for every reading, if it learned with texts
+    needs_text: ClassVar[bool] = False  # Whether every reading needs a text, if it was trained with texts.
 
     def __init__(self, options: Options, device: torch.device = CPU) -> None:
         self.options, self.device = options, device
 
     @abstractmethod
     def fit(self, x: Any, labels: Labels) -> Floats:
-        """As a `Learner` does."""
+        """Train, and return for each row a prediction from a model that did not train on it, or NaN if none."""
 
     @abstractmethod
-    def predict(self, x: Any) -> Floats: ...
+    def predict(self, x: Any) -> Floats:
+        """Return a prediction for each recording, on the raters' scale."""
 
     @abstractmethod
     def inputs(self, cache: FeatureCache) -> Any:
-        """What the head reads, with a row for each of `cache.ids`. An array of rows selects from it."""
+        """Return the head's inputs, with a row for each of `cache.ids`. They can be indexed by an array of rows."""
 
     @abstractmethod
     def describe(self) -> str:
-        """The architecture, in a few words."""
+        """Return the architecture in a few words."""
 
     def report(self, fitted: Sequence[Self], cache: FeatureCache, caption: Sequence[str]) -> Report:
-        """Plots and tables of what the heads of all test folds learned."""
+        """Return plots and tables of what the `fitted` heads, one for each test fold, learned."""
         return {}
 
     def restore(self, state: Mapping[str, NDArray[Any]]) -> Self:
+        """Load a saved `state` into this head, and return the head."""
         self.state = dict(state)
         return self

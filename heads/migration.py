@@ -35,7 +35,7 @@ XVECTOR_MODULES = {
 
 
 def from_format_1(state: State) -> State:
-    """Return one head's state as format 2 has it."""
+    """Return one head's state, converted from format 1 to format 2."""
     old = {
         name.removeprefix("weights."): torch.tensor(a)
         for name, a in state.items()
@@ -53,9 +53,8 @@ def from_format_1(state: State) -> State:
         else:
             convolutional[name] = weight
     for member in range(len(state["epochs"])):
-        weights = member_state(dense, member) | dict(
-            _xvector_weight(n, w[member]) for n, w in convolutional.items()
-        )
+        weights = member_state(dense, member)
+        weights.update(_xvector_weight(name, stacked[member]) for name, stacked in convolutional.items())
         migrated |= {f"member.{member}.{name}": weight.numpy() for name, weight in weights.items()}
     return migrated
 

@@ -31,17 +31,22 @@ def make_head(
 
 
 def choose_options(head: str, levels: bool = False, **given: Any) -> Options:
-    """Options from what a user gave, which is None where left out. `levels` says whether she gave cuts."""
-    kind, given = _head_class(head), {name: value for name, value in given.items() if value not in (None, ())}
+    """Return checked `Options` for a head, with its defaults filled in.
+
+    `given` holds the user's options, with None for any that were left out. `levels` says whether the user gave cuts
+    between levels.
+    """
+    kind = _head_class(head)
+    given = {name: value for name, value in given.items() if value not in (None, ())}
     if levels:
         given.setdefault("loss", kind.ordinal_losses[0])
     if "layer" in given and "input" in kind.accepts:
         given.setdefault("input", "layers")
     if refused := sorted(given.keys() - kind.accepts - {"layer", "seed"}):
         option = "--loss or --levels" if refused[0] == "loss" else f"--{refused[0].replace('_', '-')}"
-        takers = [name for name, other in HEADS.items() if refused[0] in other.accepts]
+        accepting_heads = [name for name, other in HEADS.items() if refused[0] in other.accepts]
         raise OrfkitError(
-            f"--head {head} takes no {option}. Leave it out, or use --head {' or '.join(takers)}."
+            f"--head {head} takes no {option}. Leave it out, or use --head {' or '.join(accepting_heads)}."
         )
     given = {**kind.defaults, **given}
     options = Options(head, **given)

@@ -28,28 +28,30 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Target:
-    """The models of every test fold. Their mean is the score."""
+    """The heads for one rated target, one from each test fold. The mean of their predictions is the score."""
 
     heads: Sequence[Head]
     calibration: ScoreIntervals
-    levels: Sequence[str] = ()  # what the numbers of an ordinal scorer stand for
+    levels: Sequence[str] = ()  # The name of each level, for an ordinal scorer.
 
 
 @dataclass(frozen=True)
 class Scorer:
+    """Trained heads for one or more targets, with a record of how their cache was made."""
+
     targets: Mapping[str, Target]
     options: Options
     model: Model
-    settings: Settings  # that a cache needs
-    aligner: str  # the name of `settings.aligner`
-    reading_version: str  # of the measures and word times that it learned from
+    settings: Settings  # The settings that a cache needs in order to be scored.
+    aligner: str  # The name of the checkpoint whose fingerprint is `settings.aligner`.
+    reading_version: str  # The version of the measures and word times that it learned from.
     with_text: bool
-    trained_on: str  # whom, in words for a report
-    aligner_weights: str = ""  # the aligner's `Model.weights`
+    trained_on: str  # The readers that it learned from, in words for a report.
+    aligner_weights: str = ""  # The aligner's `Model.weights`.
 
     @classmethod
     def of(cls, targets: Mapping[str, Target], options: Options, cache: FeatureCache, whom: str) -> "Scorer":
-        """Return a scorer of fitted heads, which remembers how their cache was made. `whom` describes its readers."""
+        """Return a scorer of heads that were fitted on `cache`. `whom` describes the readers they learned from."""
         needs_egemaps = cache.settings.egemaps and make_head(options).reads_egemaps
         return cls(
             targets=targets,
@@ -65,15 +67,16 @@ class Scorer:
 
     @property
     def head(self) -> Head:
-        """Any one of them, to ask what they read."""
+        """One of the heads. They all read the same features, so any can say what the scorer needs."""
         return next(iter(self.targets.values())).heads[0]
 
     @property
     def needs_text(self) -> bool:
+        """Whether a recording must have a text to be scored."""
         return self.with_text and self.head.needs_text
 
     def predict(self, cache: FeatureCache) -> pd.DataFrame:
-        """By id, each target's score on the raters' scale, and its 90% interval as `T_low` and `T_high`."""
+        """Return a table by id of each target `T` on the raters' scale, and its 90% interval `T_low` to `T_high`."""
         if not cache.model.has_weights_of(self.model) or cache.settings.trim != self.settings.trim:
             raise OrfkitError(
                 f"{cache.path}: made with other weights or trimming than this scorer learned from. Extract "
@@ -81,10 +84,13 @@ class Scorer:
             )
         if self.head.reads_words:
             self._check_readings(cache)
-        x, columns = self.head.inputs(cache), dict[str, Floats]()
+        x = self.head.inputs(cache)
+        columns: dict[str, Floats] = {}
         for name, target in self.targets.items():
             score = np.mean([head.predict(x) for head in target.heads], axis=0)
-            low, high = target.calibration.bounds(score := np.floor(score + 0.5) if target.levels else score)
+            if target.levels:
+                score = np.floor(score + 0.5)
+            low, high = target.calibration.bounds(score)
             if target.levels:
                 low, high = np.floor(low + 0.5), np.ceil(high - 0.5)
             columns |= {name: score, f"{name}_low": low, f"{name}_high": high}
@@ -106,6 +112,7 @@ class Scorer:
             )
 
     def save(self, folder: Path) -> None:
+        """Write scorer.json and scorer.safetensors into `folder`."""
         arrays = {
             f"{t}/{h}/{name}": np.ascontiguousarray(array)
             for t, target in enumerate(self.targets.values())
@@ -123,6 +130,7 @@ class Scorer:
 
     @classmethod
     def load(cls, run: str | os.PathLike[str]) -> "Scorer":
+        """Return the scorer that is saved in the folder `run`. Raise `OrfkitError` if it is missing or damaged."""
         folder = Path(run).expanduser()
         try:
             saved = json.loads((folder / DESCRIPTION).read_bytes())
@@ -136,14 +144,17 @@ class Scorer:
                 target, head, name = key.split("/", 2)
                 states[int(target)].setdefault(int(head), {})[name] = array
             if version == 1:
-                states = [{number: from_format_1(state) for number, state in own.items()} for own in states]
+                states = [
+                    {number: from_format_1(state) for number, state in head_states.items()}
+                    for head_states in states
+                ]
             targets = {
                 name: Target(
-                    [make_head(options).restore(own[number]) for number in sorted(own)],
+                    [make_head(options).restore(head_states[number]) for number in sorted(head_states)],
                     ScoreIntervals(**fields["calibration"]),
                     fields["levels"],
                 )
-                for (name, fields), own in zip(saved["targets"].items(), states, strict=True)
+                for (name, fields), head_states in zip(saved["targets"].items(), states, strict=True)
             }
             made_with = {"model": Model(**saved["model"]), "settings": Settings(**saved["settings"])}
             return cls(**saved | made_with | {"options": options, "targets": targets})

@@ -1,1 +1,1 @@
-"""What the representations encode."""
+"""Probes that measure what the learned representations encode."""

@@ -1,4 +1,4 @@
-"""The correlation probe of Vaidya, Sahoo and Rao, with a control."""
+"""The correlation probe of Vaidya, Sahoo and Rao, with a shuffled-feature control."""
 
 from dataclasses import dataclass
 
@@ -21,38 +21,44 @@ MIN_ROWS = 3
 
 @dataclass(frozen=True)
 class Probing:
-    table: pd.DataFrame  # feature, p_c, p_b, ratio; the highest ratio first
-    chance: pd.DataFrame  # feature, chance_c, chance_b: what 95% of shuffles of the feature stay below
-    layers: pd.DataFrame  # P_c of each feature (rows) in each layer (columns)
+    """The results of probing the pooled embedding (C in the paper) and the bottleneck (B)."""
+
+    table: pd.DataFrame  # Columns feature, p_c, p_b and ratio, with the highest ratio first.
+    chance: pd.DataFrame  # Columns feature, chance_c and chance_b, which 95% of shuffles stay below.
+    layers: pd.DataFrame  # The P_c of each feature (rows) in each layer (columns).
     architecture: str
-    train: Ints  # positions in the dataset
+    train: Ints  # Positions in the dataset.
     test: Ints
 
 
 def correlation_probe(embedding: Floats, features: Floats, train: Ints, test: Ints) -> Floats:
-    """For each column of `features`: the test correlation of the dimension that is best on `train`.
+    """Return, for each column of `features`, its test correlation with the best dimension of `embedding`.
 
-    The dimension is chosen by absolute correlation, and keeps the sign that it had on `train`.
+    The dimension is chosen by absolute correlation on `train`, and keeps the sign that it had there.
     """
     performance = np.full(features.shape[1], np.nan)
     known = np.isfinite(features)
     patterns = [column.tobytes() for column in known.T]
-    for pattern in dict.fromkeys(patterns):  # features measured on the same recordings go together
+    # Features that were measured on the same recordings are probed together.
+    for pattern in dict.fromkeys(patterns):
         columns = [i for i, other in enumerate(patterns) if other == pattern]
         fit, held = train[known[train, columns[0]]], test[known[test, columns[0]]]
         if min(len(fit), len(held)) < MIN_ROWS:
             continue
-        fit_y, held_y = _unit(features[np.ix_(fit, columns)]), _unit(features[np.ix_(held, columns)])
-        correlation = _unit(embedding[fit]).T @ fit_y  # (dim, columns)
+        fit_y = _unit_columns(features[np.ix_(fit, columns)])
+        held_y = _unit_columns(features[np.ix_(held, columns)])
+        correlation = _unit_columns(embedding[fit]).T @ fit_y  # (dim, columns)
         best = np.abs(correlation).argmax(axis=0)
         sign = np.sign(correlation[best, np.arange(len(columns))])
-        values = sign * (_unit(embedding[np.ix_(held, best)]) * held_y).sum(axis=0)
+        values = sign * (_unit_columns(embedding[np.ix_(held, best)]) * held_y).sum(axis=0)
         performance[columns] = np.where(fit_y.any(axis=0) & held_y.any(axis=0), values, np.nan)
     return performance
 
 
 def chance_level(embedding: Floats, feature: Floats, train: Ints, test: Ints, seed: int) -> float:
-    random, known = np.random.default_rng(seed), np.flatnonzero(np.isfinite(feature))
+    """Return the absolute probe correlation that 95% of random shuffles of `feature` stay below."""
+    random = np.random.default_rng(seed)
+    known = np.flatnonzero(np.isfinite(feature))
     shuffled = np.full((len(feature), SHUFFLES), np.nan)
     shuffled[known] = random.permuted(np.tile(feature[known, None], SHUFFLES), axis=0)
     return float(
@@ -61,7 +67,10 @@ def chance_level(embedding: Floats, feature: Floats, train: Ints, test: Ints, se
 
 
 def probe_split(dataset: RatedDataset) -> tuple[Ints, Ints]:
-    """70% and 30% of the speakers, alike in their scores. A `split` column's test rows are in neither."""
+    """Return training and test positions, for 70% and 30% of the speakers, with a similar spread of scores.
+
+    Rows that a `split` column marks as test are in neither.
+    """
     rows = np.flatnonzero(dataset.folds != TEST)
     parts = min(10, len(set(dataset.speakers[rows])))
     folds = speaker_folds(dataset.speakers[rows], np.nanmean(dataset.ratings.values[rows], axis=1), parts)
@@ -73,7 +82,10 @@ def probe_split(dataset: RatedDataset) -> tuple[Ints, Ints]:
 def run_probe(
     cache: FeatureCache, dataset: RatedDataset, features: pd.DataFrame, options: Options
 ) -> Probing:
-    """Probe C and B for `features`, which has a row for each of `cache.ids`."""
+    """Train a vanilla head, and probe its pooled embedding, its bottleneck and each layer for `features`.
+
+    `features` has a row for each of `cache.ids`.
+    """
     train, test = probe_split(dataset)
     target = dataset.split(TEST, train, test).labels.target
     speakers = dataset.speakers[train]
@@ -98,8 +110,8 @@ def run_probe(
     return Probing(table, chance, layers, head.describe(), train, test)
 
 
-def _unit(columns: Floats) -> Floats:
-    """Centred columns of length 1, or of zeros where constant."""
+def _unit_columns(columns: Floats) -> Floats:
+    """Return the columns centred and scaled to length 1. A constant column becomes zeros."""
     centred = columns - columns.mean(axis=0)
     length = np.where(np.ptp(columns, axis=0) > 0, np.linalg.norm(centred, axis=0), np.inf)
     return np.asarray(centred / length)

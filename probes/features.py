@@ -1,4 +1,4 @@
-"""Which features are probed for."""
+"""Choosing the features to probe for."""
 
 import difflib
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ import pandas as pd
 from orfkit.cache import FeatureCache, OrfkitError
 from orfkit.heads.data.feature_table import hand_crafted
 
-# Our counterparts of the paper's 19. docs/measures.md maps them to its names.
+# These correspond to the paper's 19 features. docs/measures.md maps them to the paper's names.
 PAPER = (
     *("break_true_negatives", "break_false_positive_rate", "break_false_positives", "break_precision"),
     *("break_accuracy", "break_accuracy_lenient", "expected_pause_share", "unexpected_pause_share"),
@@ -18,7 +18,11 @@ PAPER = (
 
 
 def choose_features(cache: FeatureCache, choice: str | Sequence[str] | None) -> pd.DataFrame:
-    """The paper's 19, `all` reading measures, or measures and eGeMAPS functionals by name."""
+    """Return a table of the chosen features, with a row for each recording.
+
+    `None` gives the paper's 19 and "all" gives every reading measure. Otherwise `choice` names measures and eGeMAPS
+    functionals, in a sequence or separated by commas.
+    """
     if choice == "all":
         return cache.measures
     names = [name.strip() for name in (choice.split(",") if isinstance(choice, str) else choice or PAPER)]

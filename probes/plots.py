@@ -10,6 +10,7 @@ from orfkit.probes.correlation import Probing
 
 
 def probe_plot(probing: Probing, caption: Sequence[str]) -> Figure:
+    """Return a bar chart of each feature's P_c and P_b, with their chance levels and their ratio."""
     table, chance = probing.table, probing.chance
     title = "What the pooled embedding (C) and the bottleneck (B) encode"
     note = "Sorted by ratio. A ratio is drawn only where P_c is above chance."
@@ -30,6 +31,7 @@ def probe_plot(probing: Probing, caption: Sequence[str]) -> Figure:
 
 
 def layers_plot(probing: Probing, caption: Sequence[str]) -> Figure:
+    """Return a heat map of each feature's P_c in each layer."""
     values = probing.layers.set_index("feature")
     width, height = max(7.0, 4 + 0.3 * values.shape[1]), 2 + 0.26 * len(values)
     figure, axes = new_figure(width, height, "What each layer encodes", caption)

@@ -13,14 +13,14 @@ from orfkit.cache.records import Floats, Ints
 from orfkit.cache.speakers import speaker_key
 
 FOLDS = 6
-TEST = "test"  # the fold of a `split` column's test rows
+TEST = "test"  # This is the name of the fold that holds a `split` column's test rows.
 
 
 def speaker_folds(speakers: NDArray[Any], scores: Floats, count: int = FOLDS) -> Ints:
-    """A fold from 0 for each recording, with no speaker in two and a like spread of scores.
+    """Return a fold index for each recording, with no speaker in two folds and a similar spread of scores in each.
 
-    Speakers are ranked by mean score and dealt in rounds, one to each fold. In a round, the speaker with
-    most recordings goes to the fold with fewest; ties run forwards and backwards in turn.
+    Speakers are ranked by mean score and dealt in rounds, one to each fold. In a round, the speaker with the most
+    recordings goes to the fold with the fewest. Ties between folds are broken forwards and backwards in turn.
     """
     _, speaker, sizes = np.unique(speakers, return_inverse=True, return_counts=True)
     ranked = np.argsort((np.bincount(speaker, scores) / sizes).round(9), kind="stable")
@@ -28,7 +28,9 @@ def speaker_folds(speakers: NDArray[Any], scores: Floats, count: int = FOLDS) ->
     for turn, first in enumerate(range(0, len(ranked), count)):
         dealt = ranked[first : first + count]
         dealt = dealt[np.argsort(-sizes[dealt], kind="stable")]
-        order = np.arange(count)[:: -1 if turn % 2 else 1]
+        order = np.arange(count)
+        if turn % 2:
+            order = order[::-1]
         folds = order[np.argsort(filled[order], kind="stable")][: len(dealt)]
         fold_of[dealt] = folds
         filled[folds] += sizes[dealt]
@@ -46,12 +48,10 @@ def check_division(table: Mapping[str, Sequence[str]], source: object) -> None:
         ):
             if not (speaker and cell) or (column == "fold" and split.lower() == TEST):
                 continue
-            if (part := first.setdefault(speaker_key(speaker), cell.lower())) != cell.lower():
-                places = (
-                    "two folds"
-                    if column == "fold"
-                    else " and ".join(sorted([part, cell.lower()], reverse=True))
-                )
+            part = first.setdefault(speaker_key(speaker), cell.lower())
+            if part != cell.lower():
+                both_parts = " and ".join(sorted([part, cell.lower()], reverse=True))
+                places = "two folds" if column == "fold" else both_parts
                 raise RowError(
                     source,
                     id,
@@ -61,7 +61,10 @@ def check_division(table: Mapping[str, Sequence[str]], source: object) -> None:
 
 
 def identify_passages(names: Sequence[str], texts: Sequence[str]) -> NDArray[Any]:
-    """Recordings are of one passage if they share its name or its words. Blank where neither is given."""
+    """Return a passage label for each recording, which is blank if it has neither a name nor a text.
+
+    Two recordings are of the same passage if they share its name or its words.
+    """
     parent: dict[str, str] = {}
 
     def root(key: str) -> str:
@@ -72,22 +75,26 @@ def identify_passages(names: Sequence[str], texts: Sequence[str]) -> NDArray[Any
     keys = []
     for name, text in zip(names, texts, strict=True):
         known = {"name": name.casefold(), "text": " ".join(re.findall(r"[^\W_]+", text.casefold()))}
-        own = [f"{kind}:{value}" for kind, value in known.items() if value] or [""]
-        parent[root(own[-1])] = root(own[0])
-        keys.append(own[0])
+        aliases = [f"{kind}:{value}" for kind, value in known.items() if value] or [""]
+        parent[root(aliases[-1])] = root(aliases[0])
+        keys.append(aliases[0])
     return np.array([root(key) for key in keys], object)
 
 
 def passage_folds(passages: NDArray[Any], folds: NDArray[Any]) -> NDArray[Any]:
-    """For each recording, the fold that holds its passage out: where most of its readers are, shared out evenly."""
-    (fold_names, fold), (names, passage) = (
-        np.unique(labels, return_inverse=True) for labels in (folds, passages)
-    )
+    """Return, for each recording, the fold that holds its passage out.
+
+    A passage goes to the fold that has most of its readers, but passages that are read in several folds are shared
+    out evenly.
+    """
+    fold_names, fold = np.unique(folds, return_inverse=True)
+    names, passage = np.unique(passages, return_inverse=True)
     counts = np.zeros((len(names), len(fold_names)), int)
     np.add.at(counts, (passage, fold), 1)
-    home, shared = counts.argmax(axis=1), np.flatnonzero((counts > 0).sum(axis=1) > 1)
+    fold_of = counts.argmax(axis=1)
+    shared = np.flatnonzero((counts > 0).sum(axis=1) > 1)
     room = np.full(len(fold_names), math.ceil(len(shared) / len(fold_names)))
     for number in shared[np.argsort(-counts[shared].sum(axis=1), kind="stable")]:
-        home[number] = np.where(room > 0, counts[number], -1).argmax()
-        room[home[number]] -= 1
-    return np.asarray(fold_names[home[passage]])
+        fold_of[number] = np.where(room > 0, counts[number], -1).argmax()
+        room[fold_of[number]] -= 1
+    return np.asarray(fold_names[fold_of[passage]])

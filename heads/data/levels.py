@@ -14,13 +14,18 @@ MAX_LEVELS = 11
 
 @dataclass(frozen=True)
 class Levels:
-    cuts: tuple[float, ...]  # the lowest rating of each level but the first
-    first: int  # the first level's number; the others count on from it
-    floored: bool  # whether they are the raters' own whole points
+    """A division of the rating scale into ordinal levels."""
+
+    cuts: tuple[float, ...]  # The lowest rating of each level but the first.
+    first: int  # The first level's number. The others count on from it.
+    floored: bool  # Whether the levels are the whole points of the raters' own scale.
 
     @classmethod
     def of(cls, ratings: Floats, cuts: Sequence[float], source: str) -> "Levels":
-        """Levels from 1 at the given cuts or, with none, the floor of the raters' mean, as in the paper."""
+        """Return levels for (recordings, raters), numbered from 1 and divided at `cuts`.
+
+        If `cuts` is empty, a recording's level is the floor of its raters' mean, as in the paper.
+        """
         means = np.nanmean(ratings, axis=1)
         if not cuts:
             lowest, highest = (int(np.floor(mean + 1e-9)) for mean in (means.min(), means.max()))
@@ -42,24 +47,28 @@ class Levels:
         return len(self.cuts) + 1
 
     def index(self, ratings: Floats) -> Ints:
-        """From 0."""
+        """Return the index of each rating's level, counting from 0."""
         return np.searchsorted(self.cuts, ratings + 1e-9, side="right")
 
     def targets(self, ratings: Floats) -> Floats:
-        """(recordings, raters) → the number of the level of each mean rating."""
+        """Take (recordings, raters), and return the number of the level of each recording's mean rating."""
         return np.asarray(self.first + self.index(np.nanmean(ratings, axis=1)), float)
 
     def votes(self, ratings: Floats) -> Floats:
-        """(recordings, levels): the share of a recording's raters who put it in each."""
+        """Return (recordings, levels): the share of each recording's raters who put it in each level."""
         counts = (np.eye(len(self))[self.index(ratings)] * np.isfinite(ratings)[..., None]).sum(axis=1)
         return np.asarray(counts / counts.sum(axis=1, keepdims=True))
 
     def spread(self, ratings: Floats) -> Floats:
-        """(recordings,): how many levels apart its furthest two raters are. Half points count on their own scale."""
+        """Return how many levels apart each recording's highest and lowest ratings are.
+
+        Floored levels use the ratings themselves, so half points count.
+        """
         values = ratings if self.floored else np.where(np.isfinite(ratings), self.index(ratings), np.nan)
         return np.asarray(np.nanmax(values, axis=1) - np.nanmin(values, axis=1))
 
     def names(self) -> list[str]:
+        """Return each level's name: its number and, unless the levels are floored, its range of ratings."""
         if self.floored:
             return [str(self.first + i) for i in range(len(self))]
         between = (f"{low:g} to under {high:g}" for low, high in pairwise(self.cuts))
@@ -68,6 +77,7 @@ class Levels:
 
 
 def parse_cuts(levels: str | Sequence[float] | None) -> tuple[float, ...]:
+    """Return the cuts that the user gave, as numbers or as text such as "5,7,9". They must be rising."""
     try:
         cuts = tuple(map(float, levels.split(",") if isinstance(levels, str) else levels or ()))
     except ValueError:

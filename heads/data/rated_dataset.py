@@ -23,8 +23,8 @@ from orfkit.heads.data.levels import Levels
 from orfkit.heads.data.raters import RaterScale
 from orfkit.heads.data.ratings import Ratings, read_ratings
 
-MIN_FOLDS = 3  # to train, to stop on and to test
-MIN_FOLD_SIZE = 2  # one recording has no CCC
+MIN_FOLDS = 3  # One fold is needed to train on, one for early stopping, and one to test on.
+MIN_FOLD_SIZE = 2  # The CCC of a single recording is undefined.
 
 log = logging.getLogger(__name__)
 
@@ -33,33 +33,35 @@ log = logging.getLogger(__name__)
 class Labels:
     """What a head may know of its training recordings, besides their features."""
 
-    target: Floats  # (recordings,): the raters' corrected mean, or the number of its level
-    folds: Ints  # (recordings,): from 0, with no speaker in two
+    target: Floats  # (recordings,). The raters' corrected mean, or the number of its level.
+    folds: Ints  # (recordings,). Fold indices from 0, with no speaker in two folds.
     levels: Levels | None = None
-    votes: Floats | None = None  # (recordings, levels): where the single raters put it
-    means: Floats | None = None  # (recordings,): with levels, the mean ratings that were cut into them
+    votes: Floats | None = None  # (recordings, levels). The share of raters who chose each level.
+    means: Floats | None = None  # (recordings,). With levels, the mean ratings that were cut into them.
 
 
 @dataclass(frozen=True)
 class Split:
+    """The training and test recordings for one test fold, with their targets."""
+
     name: str
-    train: Ints  # positions in the dataset
+    train: Ints  # Positions in the dataset.
     test: Ints
-    labels: Labels  # of `train`
-    truth: Floats  # of `test`, under the rater corrections that `train` gave
+    labels: Labels  # The labels of `train`.
+    truth: Floats  # The targets of `test`, under the rater corrections that were fitted on `train`.
 
 
 @dataclass(frozen=True)
 class RatedDataset:
-    """Every array has an entry for each rated recording, in the order of their ids."""
+    """The rated recordings of a cache. Every array has an entry for each, in the order of their ids."""
 
     source: str
-    rows: Ints  # positions in `FeatureCache.ids`
+    rows: Ints  # Positions in `FeatureCache.ids`.
     ids: NDArray[Any]
     speakers: NDArray[Any]
-    passages: NDArray[Any]  # blank where unknown
+    passages: NDArray[Any]  # Blank where the passage is unknown.
     ratings: Ratings
-    folds: NDArray[Any]  # names
+    folds: NDArray[Any]  # The name of each recording's fold.
     levels: Levels | None = None
     hold_out_passages: bool = False
 
@@ -71,13 +73,17 @@ class RatedDataset:
         cuts: Sequence[float] | None = None,
         hold_out: str | None = None,
     ) -> "RatedDataset":
-        """With `cuts`, even none, the targets are levels."""
+        """Return the recordings of `cache` that have a rating for `target`, divided into folds.
+
+        `cuts=None` means regression, `()` means levels from floored ratings, and other cuts divide the ratings into
+        levels. `hold_out="passage"` holds out passages as well as speakers.
+        """
         if hold_out not in (None, "speaker", "passage"):
             raise OrfkitError(f"--hold-out {hold_out}: give passage. Speakers are always held out.")
         source, table = cache.listing.source, cache.listing.table
         ratings = read_ratings(table, target, source)
         line = {id: number for number, id in enumerate(table["id"])}
-        # Ordered by id, so that sorting the manifest changes no result.
+        # Rows are ordered by id, so that sorting the manifest changes no result.
         rows = np.array(sorted(range(len(cache)), key=cache.ids.__getitem__))
         lines = np.array([line[cache.ids[row]] for row in rows])
         rated = np.isfinite(ratings.values[lines]).any(axis=1)
@@ -89,7 +95,7 @@ class RatedDataset:
             name: np.array(table[name])[lines] for name in ("id", "speaker", "split", "fold") if name in table
         }
         speakers = _speakers(columns, source)
-        _check_copies(dict(zip(columns["id"], speakers, strict=True)), cache.listing.keys, source)
+        _check_duplicates(dict(zip(columns["id"], speakers, strict=True)), cache.listing.keys, source)
         folds = _folds(columns, speakers, np.nanmean(ratings.values, axis=1), source)
         names, texts = (
             [table[name][i] if name in table else "" for i in lines] for name in ("passage", "text")
@@ -99,17 +105,21 @@ class RatedDataset:
         dataset = cls(
             source, rows, columns["id"], speakers, passages, ratings, folds, levels, hold_out == "passage"
         )
-        dataset.splits()  # whatever is wrong with them is said before any training
+        dataset.splits()  # This reports any fault in the splits before training starts.
         return dataset
 
     def splits(self) -> list[Split]:
+        """Return a split for each test fold, or a single one if a `split` column marks the test rows."""
         names = [TEST] if TEST in self.folds else sorted(set(self.folds), key=lambda name: name.zfill(9))
-        homes = self._passage_homes() if self.hold_out_passages else self.folds
-        parts = [(str(n), (self.folds != n) & (homes != n), (self.folds == n) & (homes == n)) for n in names]
-        parts = [(name, train, test) for name, train, test in parts if test.any()]
-        if sum(test.sum() for _, _, test in parts) < MIN_FOLD_SIZE or any(
-            len(set(self.folds[t])) < 2 for _, t, _ in parts
-        ):
+        passage_fold = self._passage_folds() if self.hold_out_passages else self.folds
+        parts = []
+        for name in names:
+            train = (self.folds != name) & (passage_fold != name)
+            test = (self.folds == name) & (passage_fold == name)
+            if test.any():
+                parts.append((str(name), train, test))
+        too_few_tested = sum(test.sum() for _, _, test in parts) < MIN_FOLD_SIZE
+        if too_few_tested or any(len(set(self.folds[train])) < 2 for _, train, _ in parts):
             raise OrfkitError(
                 f"{self.source}: has too few passages, or too few readers of each, to train on some and test on "
                 "others. Add passages, or leave out --hold-out passage."
@@ -117,7 +127,9 @@ class RatedDataset:
         return [self.split(name, np.flatnonzero(train), np.flatnonzero(test)) for name, train, test in parts]
 
     def split(self, name: str, train: Ints, test: Ints) -> Split:
-        values, folds = self.ratings.values, np.unique(self.folds[train], return_inverse=True)[1]
+        """Return the split with these training and test positions. Rater corrections are fitted on `train` only."""
+        values = self.ratings.values
+        folds = np.unique(self.folds[train], return_inverse=True)[1]
         scale = self.levels or RaterScale.fit(values[train])
         votes = self.levels.votes(values[train]) if self.levels else None
         means = np.nanmean(values[train], axis=1) if self.levels else None
@@ -130,24 +142,27 @@ class RatedDataset:
         return Split(name, train, test, labels, scale.targets(values[test]))
 
     def known_passage(self, split: Split) -> NDArray[np.bool_]:
-        """For each of `split.test`, whether its passage was read in training."""
+        """Return, for each of `split.test`, whether its passage was read in training."""
         trained = set(self.passages[split.train])
         return np.array([passage in trained for passage in self.passages[split.test]])
 
-    def _passage_homes(self) -> NDArray[Any]:
+    def _passage_folds(self) -> NDArray[Any]:
         if len(blank := self.ids[self.passages == ""]):
             raise OrfkitError(
                 f"{self.source}: the row of '{blank[0]}' has neither `passage` nor `text`, so passages cannot be "
                 "held out. Fill in one of them."
             )
-        homes, tested = passage_folds(self.passages, self.folds), self.folds == TEST
-        if tested.any() and TEST not in homes:  # few passages, all shared: the test split takes its commonest
+        passage_fold = passage_folds(self.passages, self.folds)
+        tested = self.folds == TEST
+        # If there are few passages and all are shared, the test split holds out its commonest one.
+        if tested.any() and TEST not in passage_fold:
             names, counts = np.unique(self.passages[tested], return_counts=True)
-            homes[self.passages == names[counts.argmax()]] = TEST
-        return homes
+            passage_fold[self.passages == names[counts.argmax()]] = TEST
+        return passage_fold
 
 
 def _speakers(columns: dict[str, NDArray[Any]], source: str) -> NDArray[Any]:
+    """Return each recording's speaker, with one spelling for each."""
     reason = "without it, one child could be in both the training and the test data"
     if "speaker" not in columns:
         raise OrfkitError(f"{source}: has no `speaker` column. Add one: {reason}.")
@@ -157,7 +172,7 @@ def _speakers(columns: dict[str, NDArray[Any]], source: str) -> NDArray[Any]:
     return np.array([spelling.setdefault(speaker_key(s), s) for s in columns["speaker"]])
 
 
-def _check_copies(speakers: Mapping[str, str], keys: Mapping[str, str], source: str) -> None:
+def _check_duplicates(speakers: Mapping[str, str], keys: Mapping[str, str], source: str) -> None:
     if pairs := same_audio_under_two_speakers(speakers, keys, speakers):
         a, b = pairs[0]
         raise OrfkitError(
@@ -169,7 +184,9 @@ def _check_copies(speakers: Mapping[str, str], keys: Mapping[str, str], source: 
 def _folds(
     columns: dict[str, NDArray[Any]], speakers: NDArray[Any], scores: Floats, source: str
 ) -> NDArray[Any]:
-    ids, folds = columns["id"], np.full(len(speakers), TEST, object)
+    """Return each recording's fold name, from the `split` and `fold` columns or else by dividing the speakers."""
+    ids = columns["id"]
+    folds = np.full(len(speakers), TEST, object)
     train = np.ones(len(ids), bool)
     if "split" in columns:
         split = np.char.lower(columns["split"])

@@ -8,15 +8,15 @@ import numpy as np
 
 from orfkit.cache.records import Floats
 
-MIN_SHARED = 10  # recordings: on fewer, a difference between two raters is mostly chance
+MIN_SHARED = 10  # On fewer shared recordings, a difference between two raters is mostly chance.
 
 
 @dataclass(frozen=True)
 class RaterScale:
     """A gain and shift for each rater, such that any two have the same mean and SD on what both rated.
 
-    When all rate everything, this is the paper's z-scoring, mapped back to the raters' scale. A rater who
-    shares nothing stays raw: her class may really be better or worse than another's.
+    When every rater rates every recording, this is the paper's z-scoring, mapped back to the raters' scale. A rater
+    who shares no recordings is not corrected, since that rater's class may really be better or worse than another.
     """
 
     gain: Floats
@@ -26,21 +26,25 @@ class RaterScale:
 
     @classmethod
     def fit(cls, ratings: Floats) -> "RaterScale":
-        pairs, raters = list(shared_ratings(ratings)), ratings.shape[1]
+        """Return the corrections for (recordings, raters), which has NaN where a rater gave no rating."""
+        pairs = list(shared_ratings(ratings))
+        raters = ratings.shape[1]
         spreads = [
             (r, q, len(a), np.log(b.std() / a.std())) for r, q, a, b in pairs if np.ptp(a) and np.ptp(b)
         ]
-        gain = np.exp(_settle(spreads, raters))
+        gain = np.exp(_solve_offsets(spreads, raters))
         centre = np.nansum(ratings, axis=0) / np.maximum(1, np.isfinite(ratings).sum(axis=0))
-        pivot = centre * (1 - gain)  # stretch each rater about her own mean
+        pivot = centre * (1 - gain)  # Each rater's ratings are stretched about that rater's own mean.
         gaps = [
             (r, q, len(a), (gain[q] * b.mean() + pivot[q]) - (gain[r] * a.mean() + pivot[r]))
             for r, q, a, b in pairs
         ]
-        return cls(gain, pivot + _settle(gaps, raters), float(np.nanmin(ratings)), float(np.nanmax(ratings)))
+        return cls(
+            gain, pivot + _solve_offsets(gaps, raters), float(np.nanmin(ratings)), float(np.nanmax(ratings))
+        )
 
     def targets(self, ratings: Floats) -> Floats:
-        """(recordings,): the mean corrected rating, which no correction carries off the scale."""
+        """Return each recording's mean corrected rating, clipped so that no correction takes it off the scale."""
         corrected = np.nanmean(ratings * self.gain + self.shift, axis=1)
         lowest = np.minimum(self.lowest, np.nanmin(ratings, axis=1))
         targets: Floats = np.clip(corrected, lowest, np.maximum(self.highest, np.nanmax(ratings, axis=1)))
@@ -48,6 +52,7 @@ class RaterScale:
 
 
 def shared_ratings(ratings: Floats) -> Iterator[tuple[int, int, Floats, Floats]]:
+    """Yield two raters' columns and their ratings of what both rated, for each pair that shares enough."""
     rated = np.isfinite(ratings)
     for r, q in combinations(range(ratings.shape[1]), 2):
         both = rated[:, r] & rated[:, q]
@@ -55,10 +60,10 @@ def shared_ratings(ratings: Floats) -> Iterator[tuple[int, int, Floats, Floats]]
             yield r, q, ratings[both, r], ratings[both, q]
 
 
-def _settle(differences: list[tuple[int, int, int, float]], raters: int) -> Floats:
-    """The smallest x that best gives x[r] - x[q] = difference, for each (r, q, weight, difference)."""
-    laplacian, pull = np.zeros((raters, raters)), np.zeros(raters)
+def _solve_offsets(differences: list[tuple[int, int, int, float]], raters: int) -> Floats:
+    """Return the least-norm x that best fits x[r] - x[q] = difference, for each (r, q, weight, difference)."""
+    laplacian, right_side = np.zeros((raters, raters)), np.zeros(raters)
     for r, q, weight, difference in differences:
         laplacian[[r, q, r, q], [r, q, q, r]] += weight * np.array([1, 1, -1, -1])
-        pull[[r, q]] += weight * difference * np.array([1, -1])
-    return np.linalg.lstsq(laplacian, pull, rcond=1e-10)[0]
+        right_side[[r, q]] += weight * difference * np.array([1, -1])
+    return np.linalg.lstsq(laplacian, right_side, rcond=1e-10)[0]

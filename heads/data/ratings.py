@@ -16,7 +16,7 @@ Table = Mapping[str, Sequence[str]]
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "."}
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d{1,2})?")
 STRUCTURE = {"id", "file", "speaker", "text", "passage", "transcript", "words", "split", "fold"}
-# Numbers that describe a recording. Any of them can still be asked for by name.
+# These columns describe a recording rather than rate it. The user can still choose one as a target by name.
 DESCRIPTIVE = {
     *("age", "grade", "season", "year", "term", "date", "gender", "sex", "school", "class", "teacher"),
     *("student", "group", "rater", "duration", "index", "row", "segment", "recording", "info"),
@@ -50,24 +50,26 @@ NUMBERED_OCCASION = re.compile(
     r".+_(time|term|wave|round|week|month|day|year|grade|semester|session|visit)_\d+"
 )
 NAME_OR_OCCASION = {"jan", "april", "may", "june", "august", "summer", "autumn"}
-# What `orfkit score` writes beside each target's T, T_low and T_high.
+# `orfkit score` writes these columns beside each target's T, T_low and T_high.
 COUNTED = (
     *("wcpm", "percent_correct", "words_correct", "words_attempted", "misread", "omitted"),
     *("self_corrections", "repetitions", "insertions", "seconds"),
 )
 REMARKS = ("finished", "norm_band", "listen", "problem")
-SCALES_APART = 4  # how many times one rater's highest rating may be another's
+MAX_SCALE_RATIO = 4  # One rater's highest rating may be at most this many times another's.
 
 
 @dataclass(frozen=True)
 class Ratings:
+    """One target's ratings, with a column for each rater."""
+
     target: str
-    columns: tuple[str, ...]  # one a rater
-    values: Floats  # (recordings, raters); NaN where a rater gave none
+    columns: tuple[str, ...]  # One for each rater.
+    values: Floats  # (recordings, raters), with NaN where a rater gave no rating.
 
 
 def scored_columns(table: Table) -> set[str]:
-    """If the table is a scores.csv, the columns that orfkit filled. A prediction must never pass for a rating."""
+    """Return the columns that orfkit filled, if the table is a scores.csv, so that none is taken for a rating."""
     predicted = [name for name in table if f"{name}_low" in table and f"{name}_high" in table]
     if not (predicted and {"wcpm", "problem"} & set(table)):
         return set()
@@ -75,7 +77,7 @@ def scored_columns(table: Table) -> set[str]:
 
 
 def find_targets(table: Table) -> list[str]:
-    """The names that look like ratings: `T` for numbers in a column `T` or in `T_1`, `T_anna` and so on."""
+    """Return the names that look like targets: `T` for numbers in a column `T`, or in `T_1`, `T_anna` and so on."""
     others = STRUCTURE | scored_columns(table)
     numeric = [name for name in table if name not in others and _holds_numbers(table[name])]
     names: dict[str, None] = {}
@@ -90,6 +92,7 @@ def find_targets(table: Table) -> list[str]:
 
 
 def rater_columns(table: Table, target: str) -> list[str]:
+    """Return the columns that hold ratings of `target`."""
     return [
         name
         for name in table
@@ -100,7 +103,7 @@ def rater_columns(table: Table, target: str) -> list[str]:
 
 
 def _may_be_rater(column: str, table: Table) -> bool:
-    """Whether the last part of a column's name may be a rater, rather than a statistic, quantity or occasion."""
+    """Return whether a column's suffix may name a rater, rather than a statistic, quantity or occasion."""
     stem, _, suffix = column.rpartition("_")
     if (
         suffix in NOT_A_RATER | QUANTITIES
@@ -110,25 +113,27 @@ def _may_be_rater(column: str, table: Table) -> bool:
         return False
     if suffix not in NAME_OR_OCCASION:
         return True
-    # April is a rater beside Ben, but an occasion beside June or December.
+    # "April" is a rater next to a column for Ben, but an occasion next to one for June or December.
     others = [name.rpartition("_")[2] for name in table if name.rpartition("_")[0] == stem and name != column]
     return not any(other in NAME_OR_OCCASION or OCCASION.fullmatch(other) for other in others)
 
 
 def read_ratings(table: Table, target: str | None, source: str) -> Ratings:
-    """The ratings of every row. With no `target`, the table must have just one."""
+    """Return every row's ratings of `target`. If `target` is None, the table must have exactly one."""
     targets = find_targets(table)
     if target is None and len(targets) > 1:
         raise OrfkitError(f"{source}: has several targets. Choose one with --target: {', '.join(targets)}.")
     name = "_".join(target.lower().split()) if target else "".join(targets)
-    if not name or not (columns := rater_columns(table, name)):
-        remedy = "Add a column of numbers, such as `fluency`, or one a rater (`fluency_1`, `fluency_2`)."
-        if scored_columns(table):
+    columns = rater_columns(table, name) if name else []
+    if not columns:
+        if targets:
+            remedy = f"Give --target one of: {', '.join(targets)}."
+        elif scored_columns(table):
             remedy = "Its scores are predictions. Add a column for each rater, such as `fluency_1`."
-        raise OrfkitError(
-            f"{source}: has no ratings{f' for {name!r}' if name else ''}. "
-            + (f"Give --target one of: {', '.join(targets)}." if targets else remedy)
-        )
+        else:
+            remedy = "Add a column of numbers, such as `fluency`, or one a rater (`fluency_1`, `fluency_2`)."
+        for_target = f" for {name!r}" if name else ""
+        raise OrfkitError(f"{source}: has no ratings{for_target}. {remedy}")
     if name in columns and len(columns) > 1:
         raise OrfkitError(
             f"{source}: '{name}' is a column, and also has a column a rater ({', '.join(columns)}). "
@@ -136,7 +141,7 @@ def read_ratings(table: Table, target: str | None, source: str) -> Ratings:
         )
     values = read_numbers(table, columns, source)
     highest = np.nanmax(np.abs(values), axis=0)
-    if highest.max() > SCALES_APART * max(highest.min(), 2.5):
+    if highest.max() > MAX_SCALE_RATIO * max(highest.min(), 2.5):
         raise OrfkitError(
             f"{source}: '{columns[highest.argmax()]}' goes up to {highest.max():g} and '{columns[highest.argmin()]}' "
             f"to {highest.min():g}, so they are not on one scale. Correct the ratings, or rename a column that "
@@ -146,7 +151,7 @@ def read_ratings(table: Table, target: str | None, source: str) -> Ratings:
 
 
 def read_numbers(table: Table, columns: Sequence[str], source: object) -> Floats:
-    """(rows, columns), with NaN for a blank."""
+    """Return these columns as (rows, columns), with NaN for a blank. Any other text raises `RowError`."""
     values = np.full((len(table["id"]), len(columns)), np.nan)
     for j, column in enumerate(columns):
         for i, cell in enumerate(table[column]):

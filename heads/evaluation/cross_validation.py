@@ -22,31 +22,39 @@ from orfkit.heads.evaluation.rater_agreement import agreement
 from orfkit.heads.head import Learner
 from orfkit.heads.training.threads import cpu_threads, stop_event
 
-DOMAIN_SHARE = 0.2  # of the held-out recordings; fewer are a chance sample of passages, not a condition
+# A domain needs this share of the held-out recordings. Fewer are a chance sample of passages, not a test condition.
+DOMAIN_SHARE = 0.2
 
 L = TypeVar("L", bound=Learner)
 
 
 def measure(target: Floats, prediction: Floats, levels: Levels | None) -> dict[str, float]:
+    """Return the metrics of a prediction, including the ordinal ones if there are `levels`."""
     values = metrics.metrics(target, prediction)
     if levels:
-        values |= ordinal_metrics.metrics(_index(target, levels), _index(prediction, levels), len(levels))
+        values |= ordinal_metrics.metrics(
+            _level_index(target, levels), _level_index(prediction, levels), len(levels)
+        )
     return values
 
 
-def _index(numbers: Floats, levels: Levels) -> Ints:
+def _level_index(numbers: Floats, levels: Levels) -> Ints:
     return (numbers - levels.first).round().astype(int)
 
 
 @dataclass(frozen=True)
 class FoldResult:
+    """One test fold's split, validation metrics and test predictions."""
+
     split: Split
     val: dict[str, float]
-    prediction: Floats  # of `split.test`
+    prediction: Floats  # One for each of `split.test`.
 
 
 @dataclass(frozen=True)
 class Evaluation:
+    """The held-out predictions of a cross-validation, and their metrics."""
+
     dataset: RatedDataset
     folds: Sequence[FoldResult]
 
@@ -65,12 +73,12 @@ class Evaluation:
 
     @cached_property
     def val(self) -> dict[str, float]:
-        """Metrics on the folds that stopped the training, averaged over the test folds."""
+        """The metrics on the validation folds, which stopped the training, averaged over the test folds."""
         return {name: float(np.mean([fold.val[name] for fold in self.folds])) for name in self.folds[0].val}
 
     @cached_property
     def test(self) -> dict[str, float]:
-        """Metrics of all held-out predictions together."""
+        """The metrics of all held-out predictions together."""
         return measure(
             self.predictions["target"].to_numpy(),
             self.predictions["prediction"].to_numpy(),
@@ -86,7 +94,7 @@ class Evaluation:
         bounds = metrics.intervals(target, prediction, speakers)
         if levels := self.dataset.levels:
             bounds |= ordinal_metrics.intervals(
-                _index(target, levels), _index(prediction, levels), len(levels), speakers
+                _level_index(target, levels), _level_index(prediction, levels), len(levels), speakers
             )
         return bounds
 
@@ -102,7 +110,7 @@ class Evaluation:
         return ("linear_kappa", "accuracy") if self.dataset.levels else ("ccc", "pearson")
 
     def majority(self) -> "Evaluation":
-        """Of always predicting the training data's commonest level."""
+        """Return the evaluation of a baseline that always predicts the commonest level in its training data."""
 
         def commonest(fold: FoldResult) -> FoldResult:
             levels, counts = np.unique(fold.split.labels.target, return_counts=True)
@@ -111,28 +119,26 @@ class Evaluation:
         return Evaluation(self.dataset, [commonest(fold) for fold in self.folds])
 
     def domain(self, known: bool) -> "Evaluation | None":
-        """Of the held-out recordings whose passage was, or was not, read in training. None if too few are."""
+        """Return the evaluation of only those held-out recordings whose passage was, or was not, in training.
+
+        The result is None if there are too few such recordings, or if any recording's passage is unknown.
+        """
         parts = []
         for fold in self.folds:
-            split, own = fold.split, self.dataset.known_passage(fold.split) == known
-            parts.append(
-                FoldResult(
-                    replace(split, test=split.test[own], truth=split.truth[own]),
-                    fold.val,
-                    fold.prediction[own],
-                )
-            )
+            chosen = self.dataset.known_passage(fold.split) == known
+            split = replace(fold.split, test=fold.split.test[chosen], truth=fold.split.truth[chosen])
+            parts.append(FoldResult(split, fold.val, fold.prediction[chosen]))
         enough = sum(len(part.prediction) for part in parts) >= max(2, DOMAIN_SHARE * len(self.predictions))
         return Evaluation(self.dataset, parts) if enough and "" not in self.dataset.passages else None
 
     def confusion(self) -> Ints:
-        """Rows are the raters' level, and columns the predicted one."""
+        """Return the confusion matrix, with the raters' levels as rows and the predicted levels as columns."""
         if not (levels := self.dataset.levels):
             raise OrfkitError(
                 "Only levels have a confusion matrix. Train with --levels, or --loss cce or qwk."
             )
         target, prediction = (
-            _index(self.predictions[c].to_numpy(), levels) for c in ("target", "prediction")
+            _level_index(self.predictions[c].to_numpy(), levels) for c in ("target", "prediction")
         )
         return ordinal_metrics.confusion(target, prediction, len(levels))
 
@@ -142,8 +148,10 @@ class Evaluation:
 
 @dataclass(frozen=True)
 class Fitted(Generic[L]):
+    """A cross-validation's evaluation, and the learners that it trained."""
+
     evaluation: Evaluation
-    learners: list[L]  # one a test fold
+    learners: list[L]  # One for each test fold.
 
 
 def cross_validate(learner: L, x: Any, dataset: RatedDataset, jobs: int | None = None) -> Fitted[L]:
@@ -155,34 +163,38 @@ def cross_validate(learner: L, x: Any, dataset: RatedDataset, jobs: int | None =
 def cross_validate_each(
     designs: Iterable[tuple[L, Any, RatedDataset]], jobs: int | None
 ) -> Generator[Fitted[L], None, None]:
-    """The same for one design after another. The next is queued while one finishes, so no core waits."""
-    stop, queued = threading.Event(), deque[tuple[RatedDataset, Iterator[tuple[L, FoldResult]]]]()
+    """Cross-validate each (learner, inputs, dataset) in turn, and yield the results in order.
+
+    The next design is queued while the current one finishes, so that no core is idle.
+    """
+    stop = threading.Event()
+    queued: deque[tuple[RatedDataset, Iterator[tuple[L, FoldResult]]]] = deque()
 
     def run(learner: L, x: Any, dataset: RatedDataset, split: Split) -> tuple[L, FoldResult]:
         stop_event.set(stop)
-        own = deepcopy(learner)
-        validation = own.fit(x[dataset.rows[split.train]], split.labels)
+        fold_learner = deepcopy(learner)
+        validation = fold_learner.fit(x[dataset.rows[split.train]], split.labels)
         held = np.isfinite(validation)
-        prediction = own.predict(x[dataset.rows[split.test]])
-        return own, FoldResult(
-            split, measure(split.labels.target[held], validation[held], dataset.levels), prediction
-        )
+        prediction = fold_learner.predict(x[dataset.rows[split.test]])
+        validation_metrics = measure(split.labels.target[held], validation[held], dataset.levels)
+        return fold_learner, FoldResult(split, validation_metrics, prediction)
 
-    def oldest() -> Fitted[L]:
+    def finish_oldest() -> Fitted[L]:
         dataset, folds = queued.popleft()
         learners, results = zip(*folds, strict=True)
         return Fitted(Evaluation(dataset, results), list(learners))
 
-    # One thread a fold: quicker than sharing out tiny products, and the result is the same on any core count.
+    # Each fold gets one thread. That is quicker than sharing out tiny matrix products, and gives the same result on
+    # any number of cores.
     pool = ThreadPoolExecutor(jobs or cpu_count())
     with cpu_threads(1):
         try:
             for learner, x, dataset in designs:
                 queued.append((dataset, pool.map(partial(run, learner, x, dataset), dataset.splits())))
                 if len(queued) > 1:
-                    yield oldest()
+                    yield finish_oldest()
             if queued:
-                yield oldest()
+                yield finish_oldest()
         finally:
             stop.set()
             pool.shutdown(cancel_futures=True)

@@ -10,18 +10,18 @@ from orfkit.heads.evaluation.metrics import TINY, interval, resample_speakers
 
 
 def confusion(target: Ints, prediction: Ints, levels: int) -> Ints:
-    """Rows are the raters' level, and columns the predicted one."""
+    """Return the confusion matrix, with the raters' levels as rows and the predicted levels as columns."""
     return np.bincount(target * levels + prediction, minlength=levels**2).reshape(levels, levels)
 
 
 def metrics(target: Ints, prediction: Ints, levels: int) -> dict[str, float]:
-    return {
-        name: float(value)
-        for name, value in _from_counts(confusion(target, prediction, levels) * 1.0).items()
-    }
+    """Return `accuracy`, `adjacent` (accuracy within one level), `linear_kappa` and `quadratic_kappa`."""
+    counts = confusion(target, prediction, levels).astype(np.float64)
+    return {name: float(value) for name, value in _from_counts(counts).items()}
 
 
 def intervals(target: Ints, prediction: Ints, levels: int, speakers: NDArray[Any]) -> dict[str, list[float]]:
+    """Return a 95% bootstrap interval for each metric, from resampling whole speakers."""
     counts = resample_speakers(np.eye(levels**2)[target * levels + prediction], speakers)
     return {
         name: interval(values) for name, values in _from_counts(counts.reshape(-1, levels, levels)).items()
@@ -31,7 +31,8 @@ def intervals(target: Ints, prediction: Ints, levels: int, speakers: NDArray[Any
 def _from_counts(counts: Floats) -> dict[str, Floats]:
     observed = counts / counts.sum(axis=(-2, -1), keepdims=True)
     expected = observed.sum(axis=-1, keepdims=True) * observed.sum(axis=-2, keepdims=True)
-    apart = np.abs(np.subtract.outer(*[np.arange(counts.shape[-1])] * 2))
+    levels = np.arange(counts.shape[-1])
+    distance = np.abs(np.subtract.outer(levels, levels))
 
     def total(shares: Floats, weights: NDArray[Any]) -> Floats:
         return np.asarray((shares * weights).sum(axis=(-2, -1)))
@@ -41,8 +42,8 @@ def _from_counts(counts: Floats) -> dict[str, Floats]:
         return np.asarray((chance - total(observed, weights)) / np.maximum(chance, TINY))
 
     return {
-        "accuracy": total(observed, apart == 0),
-        "adjacent": total(observed, apart <= 1),
-        "linear_kappa": kappa(apart),
-        "quadratic_kappa": kappa(apart**2),
+        "accuracy": total(observed, distance == 0),
+        "adjacent": total(observed, distance <= 1),
+        "linear_kappa": kappa(distance),
+        "quadratic_kappa": kappa(distance**2),
     }

@@ -25,9 +25,8 @@ def evaluate(
         x = _in_order_of(cache.ids, x)
     if len(x) != len(cache):
         raise OrfkitError(f"x has {len(x)} rows. Give it one for each of the cache's {len(cache)} ids.")
-    return cross_validate(
-        _Ensemble(model), _Rows(x), RatedDataset.of(cache, target, hold_out=hold_out), jobs=1
-    ).evaluation
+    dataset = RatedDataset.of(cache, target, hold_out=hold_out)
+    return cross_validate(_Ensemble(model), _Rows(x), dataset, jobs=1).evaluation
 
 
 def _in_order_of(ids: list[str], table: "pd.DataFrame | pd.Series[Any]") -> "pd.DataFrame | pd.Series[Any]":
@@ -49,27 +48,31 @@ def _in_order_of(ids: list[str], table: "pd.DataFrame | pd.Series[Any]") -> "pd.
 
 @dataclass(frozen=True)
 class _Rows:
+    """Wraps a list, array or pandas table, so that any of them can be indexed by an array of rows."""
+
     values: Any
 
     def __getitem__(self, rows: Ints) -> "_Rows":
         if isinstance(self.values, list | tuple):
             return _Rows([self.values[row] for row in rows])
-        return _Rows(
-            self.values.iloc[rows] if isinstance(self.values, pd.DataFrame | pd.Series) else self.values[rows]
-        )
+        if isinstance(self.values, pd.DataFrame | pd.Series):
+            return _Rows(self.values.iloc[rows])
+        return _Rows(self.values[rows])
 
 
 class _Ensemble:
     """Copies of a plain model, each fitted without one validation fold."""
 
     def __init__(self, model: Any) -> None:
-        self.model, self.members = model, list[Any]()
+        self.model = model
+        self.members: list[Any] = []
 
     def fit(self, x: _Rows, labels: Labels) -> Floats:
         validation = np.empty(len(labels.target))
         for fold in np.unique(labels.folds):
             train, held = np.flatnonzero(labels.folds != fold), np.flatnonzero(labels.folds == fold)
-            self.members.append(member := deepcopy(self.model))
+            member = deepcopy(self.model)
+            self.members.append(member)
             member.fit(x[train].values, labels.target[train])
             validation[held] = np.ravel(member.predict(x[held].values))
         return validation

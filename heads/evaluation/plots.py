@@ -1,4 +1,4 @@
-"""Pictures of a run and of a sweep."""
+"""Plots of a training run and of a sweep."""
 
 from __future__ import annotations
 
@@ -17,24 +17,27 @@ if TYPE_CHECKING:
 
     from orfkit.heads.evaluation.cross_validation import Evaluation
 
-BLUE, ORANGE, GREEN, GREY = "#0072b2", "#d55e00", "#009e73", "#666666"  # apart under colour blindness
+# These colours stay distinct under colour blindness.
+BLUE, ORANGE, GREEN, GREY = "#0072b2", "#d55e00", "#009e73", "#666666"
 METRICS = {
     "ccc": "CCC",
     "pearson": "Pearson",
     "mae": "mean error",
     "accuracy": "accuracy",
     "adjacent": "adjacent",
+    "linear_kappa": "linear κ",
+    "quadratic_kappa": "quadratic κ",
 }
-METRICS |= {"linear_kappa": "linear κ", "quadratic_kappa": "quadratic κ"}
 
 
 def literal(text: str) -> str:
-    """Matplotlib would read a user's dollar signs as mathematics."""
+    """Return `text` with its dollar signs escaped, since Matplotlib would read them as mathematics."""
     return text.replace("$", r"\$")
 
 
 def new_figure(width: float, height: float, title: str, caption: Sequence[str]) -> tuple[Figure, Axes]:
-    from matplotlib.figure import Figure  # half a second, which scoring need not spend
+    """Return a figure of this size in inches, with a title and a wrapped caption, and its axes."""
+    from matplotlib.figure import Figure  # Importing it takes half a second, which scoring need not spend.
 
     figure = Figure(figsize=(width, height), dpi=130, layout="constrained")
     figure.suptitle(literal(title), fontweight="bold")
@@ -46,27 +49,24 @@ def new_figure(width: float, height: float, title: str, caption: Sequence[str]) 
 
 
 def scatter_plot(evaluation: Evaluation, caption: Sequence[str]) -> Figure:
-    target, rows, test = evaluation.dataset.ratings.target, evaluation.predictions, evaluation.test
+    """Return a scatter plot of the held-out predictions against the mean ratings."""
+    target = evaluation.dataset.ratings.target
+    rows, test = evaluation.predictions, evaluation.test
     title = f"{target}, unseen speakers: CCC {test['ccc']:.3f}, Pearson {test['pearson']:.3f}"
     figure, axes = new_figure(6.4, 6.8, title, caption)
     values = rows[["target", "prediction"]].to_numpy()
     margin = 0.04 * np.ptp(values)
     limits = (values.min() - margin, values.max() + margin)
     axes.plot(limits, limits, color=GREY, linewidth=1, label="perfect agreement")
-    axes.scatter(
-        values[:, 0],
-        values[:, 1],
-        s=16,
-        color=BLUE,
-        linewidths=0,
-        alpha=float(np.clip(300 / len(rows), 0.25, 0.9)),
-    )
+    alpha = float(np.clip(300 / len(rows), 0.25, 0.9))
+    axes.scatter(values[:, 0], values[:, 1], s=16, color=BLUE, linewidths=0, alpha=alpha)
     axes.set(xlim=limits, ylim=limits, xlabel="mean rating", ylabel="prediction")
     axes.legend(frameon=False, loc="upper left")
     return figure
 
 
 def confusion_plot(evaluation: Evaluation, names: Sequence[str], caption: Sequence[str]) -> Figure:
+    """Return a heat map of the held-out confusion matrix. `names` are the names of the levels."""
     counts, test = evaluation.confusion(), evaluation.test
     target = evaluation.dataset.ratings.target
     title = f"{target}, unseen speakers: linear κ {test['linear_kappa']:.3f}, accuracy {test['accuracy']:.1%}"
@@ -74,14 +74,8 @@ def confusion_plot(evaluation: Evaluation, names: Sequence[str], caption: Sequen
     shares = counts / np.maximum(1, counts.sum(axis=1, keepdims=True))
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
     for (row, column), count in np.ndenumerate(counts):
-        axes.text(
-            column,
-            row,
-            str(count),
-            ha="center",
-            va="center",
-            color="white" if shares[row, column] > 0.6 else "black",
-        )
+        colour = "white" if shares[row, column] > 0.6 else "black"
+        axes.text(column, row, str(count), ha="center", va="center", color=colour)
     labels = [name.replace(" (", "\n(") for name in names]
     axes.set_xticks(range(len(names)), labels)
     axes.set_yticks(range(len(names)), labels)
@@ -90,23 +84,16 @@ def confusion_plot(evaluation: Evaluation, names: Sequence[str], caption: Sequen
 
 
 def xvector_sweep_plot(rows: pd.DataFrame, title: str, caption: Sequence[str]) -> Figure:
-    """`rows` is the sweep.csv of the x-vector variants."""
+    """Return a plot of linear kappa for each pooling and loss. `rows` is the x-vector sweep's sweep.csv."""
     labels = list(dict.fromkeys(rows["pooling"] + ", " + rows["loss"]))
     figure, axes = new_figure(8, 2.6 + 0.32 * len(labels), title, caption)
     domains = rows.groupby("domain", sort=False)
-    for (domain, own), colour, shift in zip(
-        domains, (BLUE, ORANGE), (-0.12, 0.12) if len(domains) > 1 else (0,), strict=False
-    ):
-        y = np.arange(len(own)) + shift
-        axes.hlines(
-            y,
-            own["test_linear_kappa_low"],
-            own["test_linear_kappa_high"],
-            color=colour,
-            alpha=0.35,
-            linewidth=3,
-        )
-        axes.plot(own["test_linear_kappa"], y, "o", color=colour, label=str(domain))
+    shifts = (-0.12, 0.12) if len(domains) > 1 else (0,)
+    for (domain, subset), colour, shift in zip(domains, (BLUE, ORANGE), shifts, strict=False):
+        y = np.arange(len(subset)) + shift
+        low, high = subset["test_linear_kappa_low"], subset["test_linear_kappa_high"]
+        axes.hlines(y, low, high, color=colour, alpha=0.35, linewidth=3)
+        axes.plot(subset["test_linear_kappa"], y, "o", color=colour, label=str(domain))
     axes.set_yticks(range(len(labels)), labels)
     axes.set(ylim=(len(labels) - 0.5, -0.5), xlabel="linear κ on unseen speakers, with its 95% interval")
     axes.grid(axis="x", alpha=0.3)
@@ -115,7 +102,7 @@ def xvector_sweep_plot(rows: pd.DataFrame, title: str, caption: Sequence[str]) -
 
 
 def layer_weights_plot(weights: Floats, caption: Sequence[str]) -> Figure:
-    """`weights` is (models, layers + 1)."""
+    """Return a bar chart of the mean layer weights, and their range. `weights` is (models, layers + 1)."""
     figure, axes = new_figure(7, 4, "Layer weights", caption)
     layers, mean = np.arange(weights.shape[1]), weights.mean(axis=0)
     axes.bar(layers, mean, color=BLUE)
@@ -129,15 +116,16 @@ def layer_weights_plot(weights: Floats, caption: Sequence[str]) -> Figure:
 
 
 def features_plot(table: pd.DataFrame, folds: int, caption: Sequence[str]) -> Figure:
-    """`table` is features.csv."""
+    """Return a bar chart of the forest's 30 most important features. `table` is features.csv."""
     shown = table.head(30)
     title = f"What the forest kept: the top {len(shown)} of {len(table)} features"
     figure, axes = new_figure(8.5, 2 + 0.22 * len(shown), title, caption)
     for kind, colour in (("reading measure", BLUE), ("eGeMAPS", ORANGE)):
-        if len(own := shown[shown["kind"] == kind]):
-            bars = axes.barh(own.index, own["importance"], color=colour, label=kind)
+        subset = shown[shown["kind"] == kind]
+        if len(subset):
+            bars = axes.barh(subset.index, subset["importance"], color=colour, label=kind)
             axes.bar_label(
-                bars, [f"{count}/{folds}" for count in own["kept_in_folds"]], padding=3, fontsize=8
+                bars, [f"{count}/{folds}" for count in subset["kept_in_folds"]], padding=3, fontsize=8
             )
     axes.set_yticks(shown.index, shown["feature"], fontsize=8)
     axes.set(ylim=(len(shown) - 0.4, -0.6), xlabel="importance, and the test folds that kept it")
@@ -148,10 +136,11 @@ def features_plot(table: pd.DataFrame, folds: int, caption: Sequence[str]) -> Fi
 def sweep_plot(
     rows: pd.DataFrame, labels: Sequence[str], headline: tuple[str, str], title: str, caption: Sequence[str]
 ) -> Figure:
-    """A line of the plot for each row of sweep.csv."""
+    """Return a plot of the two `headline` metrics, with a line for each row of sweep.csv."""
     longest = max(map(len, labels))
     figure, axes = new_figure(6.5 + 0.07 * longest, 2.4 + 0.28 * len(rows), title, caption)
-    y, (main, second) = np.arange(len(rows)), headline
+    y = np.arange(len(rows))
+    main, second = headline
     axes.hlines(y, rows[f"test_{main}_low"], rows[f"test_{main}_high"], color=BLUE, alpha=0.35, linewidth=3)
     axes.plot(rows[f"test_{main}"], y, "o", color=BLUE, label=f"test {METRICS[main]}, with its 95% interval")
     axes.plot(
@@ -174,7 +163,7 @@ def sweep_plot(
 
 
 def groups_plot(table: pd.DataFrame, title: str, caption: Sequence[str]) -> Figure:
-    """`table` is groups.csv."""
+    """Return a plot of each group's bias and mean error, with their intervals. `table` is groups.csv."""
     figure, axes = new_figure(8, 2.6 + 0.3 * len(table), title, caption)
     for metric, label, colour, shift in (
         ("bias", "bias: prediction less rating", BLUE, -0.12),

@@ -10,13 +10,18 @@ from orfkit.heads.evaluation.metrics import correlations
 
 
 def agreement(ratings: Floats, levels: Levels | None = None) -> dict[str, float]:
-    """Between two raters, averaged over pairs by what they share. Empty if no pair shares enough."""
+    """Return the agreement between two raters, and the ICCs, from (recordings, raters).
+
+    Each metric is averaged over the pairs of raters, weighted by how many recordings a pair shares. The result is
+    empty if no pair shares enough.
+    """
 
     def compare(a: Floats, b: Floats) -> dict[str, float]:
         on_levels = ordinal_metrics.metrics(levels.index(a), levels.index(b), len(levels)) if levels else {}
         return correlations(a, b) | on_levels
 
-    if not (pairs := [(len(a), compare(a, b)) for _, _, a, b in shared_ratings(ratings)]):
+    pairs = [(len(a), compare(a, b)) for _, _, a, b in shared_ratings(ratings)]
+    if not pairs:
         return {}
     weights = [count for count, _ in pairs]
     means = {
@@ -27,15 +32,15 @@ def agreement(ratings: Floats, levels: Levels | None = None) -> dict[str, float]
 
 
 def intraclass(ratings: Floats) -> dict[str, float]:
-    """The one-way ICC of a single rating and of the mean, which allows different raters for each recording."""
+    """Return the one-way ICC of a single rating and of the mean. Each recording may have different raters."""
     ratings = ratings[np.isfinite(ratings).sum(axis=1) > 1]
     counts, means = np.isfinite(ratings).sum(axis=1), np.nanmean(ratings, axis=1)
     if len(ratings) < 2 or np.ptp(means) == 0:
         return {"icc": 0.0, "icc_of_mean": 0.0}
     between = (counts * (means - np.nanmean(ratings)) ** 2).sum() / (len(ratings) - 1)
     within = np.nansum((ratings - means[:, None]) ** 2) / (counts.sum() - len(ratings))
-    usual = (counts.sum() - (counts**2).sum() / counts.sum()) / (len(ratings) - 1)
+    effective_raters = (counts.sum() - (counts**2).sum() / counts.sum()) / (len(ratings) - 1)
     return {
-        "icc": float((between - within) / (between + (usual - 1) * within)),
+        "icc": float((between - within) / (between + (effective_raters - 1) * within)),
         "icc_of_mean": float(1 - within / between),
     }

@@ -6,15 +6,15 @@ from orfkit.heads.evaluation.cross_validation import Evaluation
 
 
 def recommend(evaluations: Sequence[Evaluation]) -> int:
-    """The position of the design that is best on validation folds."""
+    """Return the position of the design that is best on the validation folds."""
     return max(range(len(evaluations)), key=lambda i: evaluations[i].val[evaluations[i].headline[0]])
 
 
 def choose_in_each_fold(evaluations: Sequence[Evaluation]) -> Evaluation:
-    """What choosing is worth: each test fold takes the design that its own validation folds prefer.
+    """Return an evaluation in which each test fold uses the design that its own validation folds prefer.
 
-    The recommended design's own test figure is a little too good, because one fold's validation data is
-    another's test data.
+    This is a fair estimate of choosing a design. The recommended design's own test figure is a little too good,
+    because one fold's validation data is another's test data.
     """
     by_fold = zip(*(evaluation.folds for evaluation in evaluations), strict=True)
     return Evaluation(
@@ -24,5 +24,5 @@ def choose_in_each_fold(evaluations: Sequence[Evaluation]) -> Evaluation:
 
 
 def beats_chance(evaluation: Evaluation) -> bool:
-    """Whether the whole 95% interval of the headline metric is above 0. Below that, the best row is luck."""
+    """Return whether the headline metric's 95% interval is wholly above 0. If not, the best design may be luck."""
     return evaluation.intervals[evaluation.headline[0]][0] > 0

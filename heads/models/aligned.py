@@ -16,22 +16,26 @@ WORD_STACK = (128,)
 
 
 class Aligned(Vanilla):
+    """The head that trains W2VAligned, which is W2Vanilla on word vectors instead of frames."""
+
     reads_words: ClassVar[bool] = True
     reads_word_vectors: ClassVar[bool] = True
 
     def __init__(self, options: Options, device: torch.device = CPU) -> None:
         super().__init__(options, device)
-        self.frame_stack, self.dense = options.frame_stack or WORD_STACK, AFTER_FRAME_STACK
+        self.frame_stack = options.frame_stack or WORD_STACK
+        self.dense = AFTER_FRAME_STACK
         self.reads_frames = False
 
     def inputs(self, cache: FeatureCache) -> Sequences:
         check_words(cache)
-        pooled, row = lru_cache(maxsize=None)(cache.pooled), {id: row for row, id in enumerate(cache.ids)}
+        pooled = lru_cache(maxsize=None)(cache.pooled)
+        row_of = {id: row for row, id in enumerate(cache.ids)}
 
         def read(id: str, layer: int) -> Floats:
             vectors = cache.word_vectors(id, layer)
-            # Where no word was heard, the whole recording stands in for one.
-            return vectors if len(vectors) else pooled(layer)[[row[id]]]
+            # If no word was recognised, the mean of the whole recording is used as a single word.
+            return vectors if len(vectors) else pooled(layer)[[row_of[id]]]
 
         return layer_sequences(read, cache, self.options.layer, spooled=True)
 
@@ -41,6 +45,7 @@ class Aligned(Vanilla):
 
 
 def check_words(cache: FeatureCache) -> None:
+    """Raise `OrfkitError` unless the cache has word times, and word vectors for every recording."""
     if cache.measures["reading_time"].isna().all():
         raise OrfkitError(
             f"{cache.path}: has no word times: {cache.model.name} has no English CTC head, or heard no word. Add a "

@@ -1,4 +1,4 @@
-"""The first paper's baseline: a random forest on hand-crafted features, chosen by recursive elimination."""
+"""The baseline of Vaidya, Sahoo and Rao: a random forest on hand-crafted features, with recursive elimination."""
 
 from collections.abc import Sequence
 from typing import Any, ClassVar, Self
@@ -14,13 +14,17 @@ from orfkit.heads.evaluation.plots import features_plot
 from orfkit.heads.head import Head, Report
 from orfkit.heads.training.objectives import State
 
-TREES, SELECTION_TREES = 60, 20  # for each inner fold
-TREE = {"max_features": 0.33, "min_samples_leaf": 3}
-SAMPLED, WORTH_SAMPLING = 0.6, 40  # the share of recordings that a tree draws, if there are this many
-ELIMINATED, FEWEST = 0.14, 12  # the share of features dropped at each step, and the fewest kept
+TREES, SELECTION_TREES = 60, 20  # The trees in each inner fold's forest, and in a forest that ranks features.
+TREE_OPTIONS = {"max_features": 0.33, "min_samples_leaf": 3}
+SAMPLE_SHARE = 0.6  # The share of the recordings that each tree draws.
+MIN_ROWS_TO_SAMPLE = 40  # With fewer recordings than this, each tree draws a full bootstrap sample.
+ELIMINATION_SHARE = 0.14  # The share of the features that is dropped at each step.
+MIN_FEATURES = 12  # At least this many features are kept.
 
 
 class Forest(Head):
+    """The head that selects features by RFECV, and then averages one random forest for each inner fold."""
+
     reads_layers = False
     reads_egemaps = True
     reads_words: ClassVar[bool] = True
@@ -33,30 +37,34 @@ class Forest(Head):
         return "Random forest with RFECV on hand-crafted features"
 
     def fit(self, x: FeatureTable, labels: Labels) -> Floats:
-        from sklearn.ensemble import RandomForestRegressor  # a second, which other heads need not spend
+        # Importing scikit-learn takes a second, which other heads need not spend.
+        from sklearn.ensemble import RandomForestRegressor
         from sklearn.feature_selection import RFECV
         from sklearn.model_selection import PredefinedSplit
 
         names = x.table.columns[x.table.nunique() > 1]
-        values, folds = x.take(list(names)), PredefinedSplit(labels.folds)
+        values = x.take(list(names))
+        folds = PredefinedSplit(labels.folds)
         medians = np.nanmedian(values, axis=0)
         values = np.where(np.isnan(values), medians, values)
-        tree = TREE | {"max_samples": SAMPLED} if len(x) >= WORTH_SAMPLING else TREE
+        tree = TREE_OPTIONS | {"max_samples": SAMPLE_SHARE} if len(x) >= MIN_ROWS_TO_SAMPLE else TREE_OPTIONS
         ranker = RandomForestRegressor(SELECTION_TREES, random_state=self.options.seed, **tree)
         selector = RFECV(
             ranker,
-            step=ELIMINATED,
-            min_features_to_select=min(FEWEST, len(names)),
+            step=ELIMINATION_SHARE,
+            min_features_to_select=min(MIN_FEATURES, len(names)),
             cv=folds,
             scoring="neg_mean_squared_error",
         )
         kept = selector.fit(values, labels.target).support_
-        values, validation, forests = values[:, kept], np.empty(len(x)), []
+        values = values[:, kept]
+        validation = np.empty(len(x))
+        forests = []
         for fold, (train, held) in enumerate(folds.split()):
             forest = RandomForestRegressor(TREES, random_state=1000 * self.options.seed + fold, **tree)
             validation[held] = forest.fit(values[train], labels.target[train]).predict(values[held])
             forests.append(forest)
-        self.state = _flatten([own.tree_ for forest in forests for own in forest.estimators_]) | {
+        self.state = _flatten([estimator.tree_ for forest in forests for estimator in forest.estimators_]) | {
             "names": pack_names(list(names[kept])),
             "medians": medians[kept],
             "importance": np.mean([forest.feature_importances_ for forest in forests], axis=0),
@@ -64,8 +72,10 @@ class Forest(Head):
         return validation
 
     def predict(self, x: FeatureTable) -> Floats:
-        state, values = self.state, x.take(unpack_names(self.state["names"]))
-        values, rows = np.where(np.isnan(values), state["medians"], values), np.arange(len(x))
+        state = self.state
+        values = x.take(unpack_names(state["names"]))
+        values = np.where(np.isnan(values), state["medians"], values)
+        rows = np.arange(len(x))
         total = np.zeros(len(x))
         for root in state["roots"]:
             node = np.full(len(x), root)
@@ -88,7 +98,7 @@ class Forest(Head):
 
 
 def _flatten(trees: Sequence[Any]) -> State:
-    """scikit-learn's trees as plain arrays, which any version can read. A leaf is its own child."""
+    """Return scikit-learn's trees as plain arrays, which any version can read. A leaf is its estimator child."""
     roots = np.cumsum([0, *(tree.node_count for tree in trees)])[:-1]
     children = []
     for root, tree in zip(roots, trees, strict=True):

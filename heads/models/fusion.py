@@ -1,4 +1,4 @@
-"""The fusion head: ridge regression on layer means and SDs, joined with the reading measures."""
+"""The fusion head: ridge regression on layer means and SDs, blended with the reading measures."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,36 +19,47 @@ from orfkit.heads.models.fusion_features import fusion_features
 from orfkit.heads.training import objectives, ridge
 from orfkit.heads.training.layer_weights import describe_layer, layer_weights
 
-DEPTHS = 3  # early, middle and late layers are mixed apart
+LAYER_GROUPS = 3  # The early, middle and late layers are weighted and summed as separate groups.
 PENALTIES = (2.2, 0.4, 12.0)
-CLEARLY = 0.95  # of the first penalty's squared error, for another to replace it; a near tie is noise
-WAVES = 384  # random cosines and as many sines, which stand in for a Gaussian kernel on the measures
-WAVE_NUMBER, LINEAR_SHARE, WAVE_SHARE = 0.7, 0.3, 1.5  # shares of variance, beside the layers' 1
-MAX_STRETCH = 1.5
-CLIP = 4  # SDs
-MODES = ("heard", "text")  # a reading without a text has a model of its own
+# Another penalty replaces the first only if its squared error is below this share of the first's.
+# A near tie is noise.
+CLEAR_GAIN = 0.95
+# This many random cosines, and as many sines, approximate a Gaussian kernel on the measures.
+FOURIER_FEATURES = 384
+FREQUENCY_SCALE = 0.7  # The scale of their random frequencies, which sets the kernel's width.
+# These are the variances of the linear measures and of the Fourier features, where the layers have 1.
+LINEAR_SHARE, FOURIER_SHARE = 0.3, 1.5
+MAX_STRETCH = 1.5  # Predictions are stretched away from the mean by at most this factor.
+CLIP = 4  # Standardised measures are clipped at this many SDs.
+MODES = ("heard", "text")  # Readings without a text and readings with one have separate models.
 
 
 @dataclass(frozen=True)
 class Inputs:
+    """The fusion head's inputs, which can be indexed by an array of rows."""
+
     layers: Floats  # (recordings, parts, dim)
     shares: Floats  # (parts,)
-    measures: tuple[FeatureTable, ...]  # for each mode
+    measures: tuple[FeatureTable, ...]  # One table for each of `MODES`.
 
     def __len__(self) -> int:
         return len(self.layers)
 
     def __getitem__(self, rows: Ints) -> "Inputs":
-        return Inputs(self.layers[rows], self.shares, tuple(own[rows] for own in self.measures))
+        return Inputs(self.layers[rows], self.shares, tuple(measures[rows] for measures in self.measures))
 
     @property
     def has_text(self) -> Floats:
+        """For each recording, 1 if it was compared with a text and 0 if not."""
         return np.isfinite(self.measures[1].take(["phones"])[:, 0]).astype(np.float32)
 
 
 class Fusion(Head):
-    """For each mode, one regression fits everyone. A second attends to the end of the scale where the ratings
-    crowd, whose fine differences the first neglects, and takes over there."""
+    """The head that blends two ridge regressions, for readings with a text and for those without.
+
+    A general regression fits all readers. A second is weighted towards the end of the scale where the ratings crowd,
+    whose fine differences the first neglects, and it takes over there.
+    """
 
     accepts: ClassVar[frozenset[str]] = frozenset({"loss"})
     ordinal_losses: ClassVar[tuple[str, ...]] = ("squared",)
@@ -64,12 +75,12 @@ class Fusion(Head):
 
     def inputs(self, cache: FeatureCache) -> Inputs:
         weights = layer_weights(self.options.layer, cache.model.layers)
-        depths = [part.tolist() for part in np.array_split(list(weights), min(DEPTHS, len(weights)))]
-        parts = [(read, depth) for depth in depths for read in (cache.pooled, cache.pooled_sd)]
+        groups = [part.tolist() for part in np.array_split(list(weights), min(LAYER_GROUPS, len(weights)))]
+        parts = [(read, group) for group in groups for read in (cache.pooled, cache.pooled_sd)]
         layers = np.stack(
-            [sum(weights[layer] * read(layer) for layer in depth) for read, depth in parts], axis=1
+            [sum(weights[layer] * read(layer) for layer in group) for read, group in parts], axis=1
         )
-        shares = np.array([sum(map(weights.__getitem__, depth)) / 2 for _, depth in parts], np.float32)
+        shares = np.array([sum(map(weights.__getitem__, group)) / 2 for _, group in parts], np.float32)
         return Inputs(layers, shares, tuple(map(FeatureTable, fusion_features(cache))))
 
     def describe(self) -> str:
@@ -78,13 +89,17 @@ class Fusion(Head):
     def fit(self, x: Inputs, labels: Labels) -> Floats:
         rating = labels.target if labels.means is None else labels.means
         y = (rating - rating.mean()) / rating.std()
-        y *= (sign := -1 if (y**3).mean() > 0 else 1)  # so that the ratings crowd at the top
-        self._begin(x)
+        # If necessary, the scale is flipped so that the ratings crowd at the top.
+        sign = -1 if (y**3).mean() > 0 else 1
+        y *= sign
+        self._fit_scaling(x)
         design, used = self._design(x)
+        # The main mode is the one that is validated. It is "text" if at least half the readings have a text.
         main = int(x.has_text.mean() >= 0.5)
-        rows = [self._tensor(np.ones(len(x))), self._tensor(x.has_text)]  # that each mode learns from
+        # These masks select the rows that each mode learns from.
+        rows = [self._tensor(np.ones(len(x))), self._tensor(x.has_text)]
         folds = self._tensor(labels.folds).long()
-        trains = (folds != torch.arange(int(folds.max()) + 1, device=self.device)[:, None]) * rows[main]
+        train_masks = (folds != torch.arange(int(folds.max()) + 1, device=self.device)[:, None]) * rows[main]
 
         def solve(weights: Tensor, penalties: Sequence[float], modes: Sequence[int]) -> Tensor:
             return ridge.solve(
@@ -94,36 +109,44 @@ class Fusion(Head):
         def held_out(beta: Tensor) -> Tensor:
             return (beta @ design.T).gather(0, folds[None])[0]
 
-        count = len(trains) * len(PENALTIES)
+        count = len(train_masks) * len(PENALTIES)
         tried = solve(
-            trains.repeat(len(PENALTIES), 1), np.repeat(PENALTIES, len(trains)).tolist(), [main] * count
+            train_masks.repeat(len(PENALTIES), 1),
+            np.repeat(PENALTIES, len(train_masks)).tolist(),
+            [main] * count,
         )
-        guesses = torch.stack([held_out(beta) for beta in tried.split(len(trains))])
-        errors = (guesses - self._tensor(y)).square() @ rows[main]
-        best = int(errors.argmin()) if errors.min() < CLEARLY * errors[0] else 0
-        emphasis = 0.03 + 2.2 * torch.sigmoid((guesses[best] - 0.4) / 0.35)  # about 1 on average
+        predictions = torch.stack([held_out(beta) for beta in tried.split(len(train_masks))])
+        errors = (predictions - self._tensor(y)).square() @ rows[main]
+        best = int(errors.argmin()) if errors.min() < CLEAR_GAIN * errors[0] else 0
+        # These weights favour the crowded end of the scale, and are about 1 on average.
+        emphasis = 0.03 + 2.2 * torch.sigmoid((predictions[best] - 0.4) / 0.35)
         final = [rows[mode] * weight for mode in range(main + 1) for weight in (1, emphasis)]
-        modes = [main] * len(trains) + [number // 2 for number in range(len(final))]
+        modes = [main] * len(train_masks) + [number // 2 for number in range(len(final))]
         beta = solve(
-            torch.cat([trains * emphasis, torch.stack(final)]), [PENALTIES[best]] * len(modes), modes
+            torch.cat([train_masks * emphasis, torch.stack(final)]), [PENALTIES[best]] * len(modes), modes
         )
-        self.state["beta"] = beta[len(trains) :].cpu().numpy()
-        joined, learned = _join(guesses[best], held_out(beta[: len(trains)])), rows[main].cpu().numpy() > 0
-        # A penalty draws every guess towards the mean, which would flatter the weakest readers.
-        stretch = np.clip((joined * y)[learned].sum() / np.square(joined[learned]).sum(), 1, MAX_STRETCH)
+        self.state["beta"] = beta[len(train_masks) :].cpu().numpy()
+        blended = _blend(predictions[best], held_out(beta[: len(train_masks)]))
+        in_main_mode = rows[main].cpu().numpy() > 0
+        # A ridge penalty shrinks every prediction towards the mean, which would overrate the weakest readers.
+        stretch = np.clip(
+            (blended * y)[in_main_mode].sum() / np.square(blended[in_main_mode]).sum(), 1, MAX_STRETCH
+        )
         self.state["rating"] = np.array(
             [rating.mean(), sign * stretch * rating.std(), rating.min(), rating.max()]
         )
-        validation = np.where(learned, self._rating(joined), np.nan)
+        validation = np.where(in_main_mode, self._rating(blended), np.nan)
         if labels.levels:
             self.state |= objectives.calibrate(validation, labels)
         return self._on_scale(validation)
 
     def predict(self, x: Inputs) -> Floats:
-        guesses = self._tensor(self.state["beta"]) @ self._design(x)[0].T
-        return self._on_scale(self._rating(np.where(x.has_text, _join(*guesses[-2:]), _join(*guesses[:2]))))
+        predictions = self._tensor(self.state["beta"]) @ self._design(x)[0].T
+        blended = np.where(x.has_text, _blend(*predictions[-2:]), _blend(*predictions[:2]))
+        return self._on_scale(self._rating(blended))
 
-    def _begin(self, x: Inputs) -> None:
+    def _fit_scaling(self, x: Inputs) -> None:
+        """Start a new state, with the scaling of the inputs and the random Fourier frequencies."""
         spread = x.layers.std(axis=0)
         # The floor keeps a channel that hardly varies from being blown up into noise.
         spread = np.maximum(spread, 0.05 * np.median(spread, axis=1, keepdims=True) + np.float32(1e-12))
@@ -132,12 +155,14 @@ class Fusion(Head):
             "gain": np.sqrt(x.shares[:, None] / spread.shape[1]) / spread,
         }
         random = np.random.default_rng(self.options.seed)
-        for mode, own in zip(MODES, x.measures, strict=True):
-            table: pd.DataFrame = own.table.loc[
-                :, (own.table.count() >= len(x) / 2) & (own.table.std() > 1e-9)
-            ]
-            width, filled = table.shape[1], table.fillna(table.median())
-            waves = random.normal(0, WAVE_NUMBER / max(1, width) ** 0.5, (width, WAVES if width else 0))
+        for mode, measures in zip(MODES, x.measures, strict=True):
+            usable = (measures.table.count() >= len(x) / 2) & (measures.table.std() > 1e-9)
+            table: pd.DataFrame = measures.table.loc[:, usable]
+            width = table.shape[1]
+            filled = table.fillna(table.median())
+            waves = random.normal(
+                0, FREQUENCY_SCALE / max(1, width) ** 0.5, (width, FOURIER_FEATURES if width else 0)
+            )
             self.state[f"{mode}.names"] = pack_names(list(table.columns))
             self.state[f"{mode}.scaling"] = np.array(
                 [table.median(), filled.mean(), filled.std()], np.float32
@@ -145,27 +170,30 @@ class Fusion(Head):
             self.state[f"{mode}.waves"] = waves.astype(np.float16)
 
     def _design(self, x: Inputs) -> tuple[Tensor, Tensor]:
-        """(recordings, features), and for each mode which of them it uses."""
+        """Return the (recordings, features) design matrix, and a (modes, features) mask of what each mode uses."""
         layers = (x.layers - self.state["centre"]).reshape(len(x), -1)
         layers *= self.state["gain"].ravel()
-        blocks, owners = [layers, np.ones((len(x), 1), np.float32)], [-1] * (layers.shape[1] + 1)
-        for number, (mode, own) in enumerate(zip(MODES, x.measures, strict=True)):
-            values = own.take(unpack_names(self.state[f"{mode}.names"]))
+        blocks = [layers, np.ones((len(x), 1), np.float32)]
+        # This lists the mode that uses each column, with -1 for a column that both use.
+        column_modes = [-1] * (layers.shape[1] + 1)
+        for number, (mode, measures) in enumerate(zip(MODES, x.measures, strict=True)):
+            values = measures.take(unpack_names(self.state[f"{mode}.names"]))
             median, mean, sd = self.state[f"{mode}.scaling"]
             z = ((np.where(np.isnan(values), median, values) - mean) / sd).clip(-CLIP, CLIP)
-            phase, height = z @ self.state[f"{mode}.waves"].astype(np.float32), (WAVE_SHARE / WAVES) ** 0.5
+            phase = z @ self.state[f"{mode}.waves"].astype(np.float32)
+            amplitude = (FOURIER_SHARE / FOURIER_FEATURES) ** 0.5
             blocks += [
                 z * (LINEAR_SHARE / max(1, len(sd))) ** 0.5,
-                height * np.cos(phase),
-                height * np.sin(phase),
+                amplitude * np.cos(phase),
+                amplitude * np.sin(phase),
             ]
-            owners += [number] * (len(sd) + 2 * phase.shape[1])
-        used = np.array([np.isin(owners, (-1, number)) for number in range(len(MODES))])
+            column_modes += [number] * (len(sd) + 2 * phase.shape[1])
+        used = np.array([np.isin(column_modes, (-1, number)) for number in range(len(MODES))])
         return self._tensor(np.concatenate(blocks, axis=1)), self._tensor(used)
 
-    def _rating(self, guess: Floats) -> Floats:
+    def _rating(self, prediction: Floats) -> Floats:
         mean, sd, lowest, highest = self.state["rating"]
-        return np.asarray((mean + sd * guess).clip(lowest, highest))
+        return np.asarray((mean + sd * prediction).clip(lowest, highest))
 
     def _on_scale(self, ratings: Floats) -> Floats:
         return objectives.on_scale(ratings, self.state) if "cuts" in self.state else ratings
@@ -174,6 +202,6 @@ class Fusion(Head):
         return torch.as_tensor(values, dtype=torch.float32, device=self.device)
 
 
-def _join(general: Tensor, special: Tensor) -> Floats:
-    """Both are in SDs of the ratings."""
-    return general.lerp(special, torch.sigmoid((general + 0.9) / 0.4)).cpu().numpy()
+def _blend(general: Tensor, specialised: Tensor) -> Floats:
+    """Blend two predictions, in SDs of the ratings. The specialised one takes over as the general one rises."""
+    return general.lerp(specialised, torch.sigmoid((general + 0.9) / 0.4)).cpu().numpy()

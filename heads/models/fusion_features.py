@@ -1,14 +1,14 @@
-"""The reading measures as the fusion head takes them: none grows with length, or depends on the volume."""
+"""The reading measures that the fusion head uses. None grows with a reading's length, or depends on its volume."""
 
 import numpy as np
 import pandas as pd
 
 from orfkit.cache import FeatureCache
 
-SENTENCE = 22  # phones. A longer reading's totals are scaled down to this much of it.
-WORD = 3  # phones
-UNREAD = {"percent_correct": 0, "percent_miscue": 100, "word_confidence_mean": 0, "letter_match": 0}
-MARGINS = 0.5  # seconds of quiet that trimming keeps
+SENTENCE_PHONES = 22  # A longer reading's totals are scaled down to this many phones.
+WORD_PHONES = 3  # The phones in a typical word.
+MISREAD_VALUES = {"percent_correct": 0, "percent_miscue": 100, "word_confidence_mean": 0, "letter_match": 0}
+MARGIN_SECONDS = 0.5  # The silence that trimming keeps.
 RATES = (
     "words_per_minute syllables_per_second phones_per_second articulation_rate pauses_per_word pause_share "
     "pause_mean word_gap_mean phone_duration_mean phone_duration_sd rhythm_variability dictionary_share "
@@ -23,26 +23,35 @@ TEXT_TOTALS = "misread omitted self_corrections repetitions insertions break_fal
 
 
 def fusion_features(cache: FeatureCache) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Those that need no text, and those of a reading of a text, whose `phones` is NaN where there is none."""
-    measures, times = cache.measures.fillna({"pause_mean": 0}), cache.times
-    # Where no word of the text was made out, the usual values would flatter her. She has misread a sentence.
-    words = measures["not_reached"].clip(upper=SENTENCE / WORD).where(measures["words_attempted"] == 0)
+    """Return two tables with a row for each recording: the features that need no text, and those with a text.
+
+    In the second, `phones` is NaN for a recording that has no text.
+    """
+    measures = cache.measures.fillna({"pause_mean": 0})
+    times = cache.times
+    # If no word of the text is recognised, impute one fully misread sentence, since typical values would overrate the
+    # child. `words` is NaN for every other reading, and `0 * words` carries that NaN along.
+    words = (
+        measures["not_reached"]
+        .clip(upper=SENTENCE_PHONES / WORD_PHONES)
+        .where(measures["words_attempted"] == 0)
+    )
     measures = measures.assign(
-        **{name: measures[name].fillna(0 * words + value) for name, value in UNREAD.items()}
+        **{name: measures[name].fillna(0 * words + value) for name, value in MISREAD_VALUES.items()}
     )
     measures = measures.assign(misread=words.fillna(measures["misread"]))
-    measures["passage_phones"] = measures["passage_phones"].fillna(WORD * words)
-    seconds = (times["end"] - times["start"] - MARGINS).clip(lower=0.1)
+    measures["passage_phones"] = measures["passage_phones"].fillna(WORD_PHONES * words)
+    seconds = (times["end"] - times["start"] - MARGIN_SECONDS).clip(lower=0.1)
 
     def table(rates: list[str], counts: list[str], phones: "pd.Series[float]") -> pd.DataFrame:
         totals = measures[counts].assign(
             phones=phones, seconds=seconds, idle=seconds - measures["reading_time"]
         )
-        totals = totals.mul((SENTENCE / phones).clip(upper=1), axis=0)
+        totals = totals.mul((SENTENCE_PHONES / phones).clip(upper=1), axis=0)
         logs = {"log_seconds": np.log(totals["seconds"]), "log_pace": np.log(seconds / phones)}
         return measures[rates].join(totals).assign(**logs)
 
-    heard = measures["phones_per_second"] * measures["reading_time"]
-    return table(RATES, TOTALS, heard), table(
-        RATES + TEXT_RATES, TOTALS + TEXT_TOTALS, measures["passage_phones"]
-    )
+    phones_heard = measures["phones_per_second"] * measures["reading_time"]
+    without_text = table(RATES, TOTALS, phones_heard)
+    with_text = table(RATES + TEXT_RATES, TOTALS + TEXT_TOTALS, measures["passage_phones"])
+    return without_text, with_text

@@ -27,13 +27,13 @@ Rows = tuple[Tensor, Tensor]  # One member's training rows and its validation ro
 
 
 class Neural(Head):
-    """A subclass says how to scale its inputs, how to build its network, and how to run that on some rows."""
+    """The base of the neural heads. A subclass scales its inputs, builds its network and runs it on some rows."""
 
     schedule = Schedule()
 
     @abstractmethod
     def measure_inputs(self, x: Any) -> State:
-        """Return whatever the training inputs decide, which must include their `centre` and `scale`."""
+        """Return the statistics of the training inputs, which must include their `centre` and `scale`."""
 
     @abstractmethod
     def build(self) -> nn.Module:
@@ -54,7 +54,8 @@ class Neural(Head):
 
     def train_members(self, x: Any, members: Sequence[Rows], loss: Loss) -> tuple[list[nn.Module], list[int]]:
         """Return the trained networks, and the epochs that each took."""
-        random, networks, epochs = torch.Generator().manual_seed(self.options.seed), [], []
+        random = torch.Generator().manual_seed(self.options.seed)
+        networks, epochs = [], []
 
         def forward(network: nn.Module, rows: Tensor) -> Tensor:
             return self.run(network, rows, x, random if network.training else None)
@@ -67,10 +68,8 @@ class Neural(Head):
 
     def fit(self, x: Any, labels: Labels) -> Floats:
         self.state = self.measure_inputs(x) | {"outputs": np.array([objectives.output_count(labels)])}
-        members, loss = (
-            self.member_rows(x, labels),
-            objectives.make_loss(self.options.loss, labels, self.device),
-        )
+        members = self.member_rows(x, labels)
+        loss = objectives.make_loss(self.options.loss, labels, self.device)
         self.networks, epochs = self.train_members(x, members, loss)
         positions = np.full(len(x), np.nan)
         for number, (network, (_, validation)) in enumerate(zip(self.networks, members, strict=True)):
@@ -106,11 +105,9 @@ class Neural(Head):
             return {}
         fixed = layer_weights(self.options.layer, cache.model.layers)
         logits = [array for head in fitted for name, array in head.state.items() if name.endswith(".logits")]
-        values = (
-            layer_shares(torch.tensor(np.array(logits))).numpy()
-            if logits
-            else np.array([list(fixed.values())])
-        )
+        values = np.array([list(fixed.values())])
+        if logits:
+            values = layer_shares(torch.tensor(np.array(logits))).numpy()
         weights = np.zeros((len(values), cache.model.layers + 1))
         weights[:, list(fixed)] = values
         table = pd.DataFrame({"layer": range(weights.shape[1]), "weight": weights.mean(axis=0)})

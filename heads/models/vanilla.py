@@ -24,17 +24,13 @@ from orfkit.heads.training.sequences import Sequences, layer_sequences
 Inputs: TypeAlias = Floats | Sequences
 
 BOTTLENECK_STACK = (128, 64, 4)  # As in the paper's Fig. 3.
-AFTER_FRAME_STACK = (
-    128,
-    64,
-)  # As in its Fig. 1. Levels use it too, since four units cannot hold their logits.
-FRAME_STRIDE = (
-    4  # Training takes one frame in this many, since neighbours are alike and only their mean is used.
-)
+# This is as in the paper's Fig. 1. Levels use it too, since four units cannot hold their logits.
+AFTER_FRAME_STACK = (128, 64)
+# Training takes one frame in this many, since neighbours are alike and only their mean is used.
+FRAME_STRIDE = 4
 GROUP_FRAMES = 2048  # About this many frames go through the frame stack at once.
-KEPT_VALUES = (
-    1 << 25
-)  # Beyond this many input values in a batch, activations are computed again and not kept.
+# Beyond this many input values in a batch, activations are recomputed in the backward pass instead of kept.
+KEPT_VALUES = 1 << 25
 
 
 class W2Vanilla(nn.Module):
@@ -76,11 +72,14 @@ class W2Vanilla(nn.Module):
 
 
 class Vanilla(Neural):
+    """The head that trains an ensemble of `W2Vanilla` networks."""
+
     accepts: ClassVar[frozenset[str]] = frozenset({"frame_stack", "loss"})
 
     def __init__(self, options: Options, device: torch.device = CPU) -> None:
         super().__init__(options, device)
-        self.frame_stack, self.reads_frames = options.frame_stack, bool(options.frame_stack)
+        self.frame_stack = options.frame_stack
+        self.reads_frames = bool(options.frame_stack)
         self.dense = AFTER_FRAME_STACK if self.frame_stack or options.ordinal else BOTTLENECK_STACK
 
     def inputs(self, cache: FeatureCache) -> Inputs:
@@ -103,12 +102,11 @@ class Vanilla(Neural):
         return pooled.cpu().numpy(), network.dense(pooled).cpu().numpy()
 
     def measure_inputs(self, x: Inputs) -> State:
-        means = (
-            np.array([sequence.mean(axis=0) for sequence in x.sample()]) if isinstance(x, Sequences) else x
-        )
+        if isinstance(x, Sequences):
+            x = np.array([sequence.mean(axis=0) for sequence in x.sample()])
         # One factor that gives unit length suits any checkpoint. A factor for each channel overfits.
-        scale = np.sqrt(means.mean(axis=1).var(axis=0).sum(keepdims=True) + np.float32(1e-12))
-        return {"centre": means.mean(axis=0), "scale": scale}
+        scale = np.sqrt(x.mean(axis=1).var(axis=0).sum(keepdims=True) + np.float32(1e-12))
+        return {"centre": x.mean(axis=0), "scale": scale}
 
     def build(self) -> W2Vanilla:
         layers, dim = self.state["centre"].shape
@@ -119,7 +117,8 @@ class Vanilla(Neural):
     ) -> tuple[list[nn.Module], list[int]]:
         if isinstance(x, Sequences):
             return super().train_members(x, members, loss)
-        random, widths = torch.Generator().manual_seed(self.options.seed), [*self.dense, self.output_count]
+        random = torch.Generator().manual_seed(self.options.seed)
+        widths = [*self.dense, self.output_count]
         weights, epochs = train_batched(self.scaled(x), widths, loss, members, self.schedule, random)
         return [self.with_weights(member_state(weights, member)) for member in range(len(members))], epochs
 
@@ -132,7 +131,8 @@ class Vanilla(Neural):
             means: Tensor = network.weighted_layers(self.scaled(x[rows.numpy()]))
             return means
         stride = FRAME_STRIDE if random is not None and self.reads_frames else 1
-        pooled, kept = [], 0
+        pooled = []
+        kept = 0
         for group in rows.split(max(1, round(GROUP_FRAMES * stride / x.usual_length))):
             # A group has a seed of its own, so that computing it again gives the same dropout.
             seed = None if random is None else int(torch.randint(1 << 62, (), generator=random))

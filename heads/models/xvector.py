@@ -28,7 +28,7 @@ VOICING = (
     *(f"F{n}{what}_sma3nz" for n in (1, 2, 3) for what in ("frequency", "bandwidth")),
 )
 CHANNELS, HIDDEN, RESIDUAL_BLOCKS = 48, 64, 4
-GAP = 4  # The steps between two packed recordings. It is even, for the stride, and over half a kernel.
+GAP = 4  # The steps between two packed recordings. It is even to suit the stride, and exceeds half a kernel.
 ROUNDING = 256  # A packed batch is a multiple of this many steps, since each new shape needs new kernels.
 GROUP = 64  # This many recordings go through the network at once.
 
@@ -37,7 +37,7 @@ class XVectorNetwork(nn.Module):
     """The paper's Fig. 1: a trunk of separable convolutions, a pooling over time, and dense layers."""
 
     def __init__(self, layers: int, step_width: int, pooling: str, length: int, outputs: int) -> None:
-        """`step_width` counts the values in one 40 ms step, and `length` is as for a `Pooling`."""
+        """Build the network. `step_width` counts the values in one 40 ms step, and `length` goes to the `Pooling`."""
         super().__init__()
         self.length = length
         self.weighted_layers = WeightedLayers(layers)
@@ -84,6 +84,8 @@ class PackedBatch:
 
 
 class XVector(Neural):
+    """The head that trains one `XVectorNetwork`, on eGeMAPS descriptors or on layer frames."""
+
     accepts: ClassVar[frozenset[str]] = frozenset({"loss", "pooling", "input"})
     defaults: ClassVar[Mapping[str, str]] = {"loss": "cce", "pooling": "stats", "input": "egemaps"}
     schedule = Schedule(
@@ -127,15 +129,18 @@ class XVector(Neural):
         return f"X-vector trunk, {pooling} pooling ({POOLINGS[pooling].paper_name}) on {source}"
 
     def member_rows(self, x: Sequences, labels: Labels) -> list[Rows]:
-        """One member. An epoch has a recording of a rare level up to once for each of its versions."""
+        """Return the rows of a single member.
+
+        A recording of a rare level is repeated in each epoch, at most once for each of its versions (the original and
+        its augmented copies).
+        """
         train, validation = super().member_rows(x, labels)[0]
         if labels.levels:
             _, level, counts = np.unique(
                 labels.target[train.numpy()], return_inverse=True, return_counts=True
             )
-            train = train.repeat_interleave(
-                torch.tensor(np.minimum(x.versions, counts.max() // counts)[level])
-            )
+            repeats = np.minimum(x.versions, counts.max() // counts)[level]
+            train = train.repeat_interleave(torch.tensor(repeats))
         return [(train, validation)]
 
     def measure_inputs(self, x: Sequences) -> State:
@@ -149,7 +154,8 @@ class XVector(Neural):
         }
 
     def build(self) -> XVectorNetwork:
-        (layers, dim), length = self.state["centre"].shape, int(self.state["length"][0])
+        layers, dim = self.state["centre"].shape
+        length = int(self.state["length"][0])
         return XVectorNetwork(
             layers, self.frames_in_step * dim, self.options.pooling, length, self.output_count
         )

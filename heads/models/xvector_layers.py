@@ -16,7 +16,8 @@ class Conv(nn.Module):
 
     def __init__(self, inputs: int, outputs: int, stride: int = 1) -> None:
         super().__init__()
-        self.linear, self.stride = nn.Linear(KERNEL * inputs, outputs), stride
+        self.linear = nn.Linear(KERNEL * inputs, outputs)
+        self.stride = stride
 
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
         padded = functional.pad(x * mask, (0, 0, KERNEL // 2, KERNEL // 2))
@@ -76,7 +77,8 @@ class NormReluConv(nn.Module):
 
     def __init__(self, channels: int, conv: Conv | SeparableConv) -> None:
         super().__init__()
-        self.norm, self.conv = MaskedBatchNorm(channels), conv
+        self.norm = MaskedBatchNorm(channels)
+        self.conv = conv
 
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
         convolved: Tensor = self.conv(self.norm(x, mask).relu_(), mask)

@@ -15,6 +15,8 @@ QUERIES_AT_ONCE = 256  # All the attention scores of a long recording would not 
 
 
 class Pooling(nn.Module):
+    """The base of the poolings. `paper_name` is the paper's name for one, and `width` is its output size."""
+
     paper_name: str
     width: int
 
@@ -25,13 +27,14 @@ class Pooling(nn.Module):
 
 
 class Flatten(Pooling):
-    """Every step, cut or filled with zeros to one length."""
+    """Concatenates every step, after cutting or zero-padding the sequence to one length."""
 
     paper_name = "baseline"
 
     def __init__(self, channels: int, length: int) -> None:
         super().__init__(channels, length)
-        self.length, self.width = length, channels * length
+        self.length = length
+        self.width = channels * length
 
     def forward(self, steps: Tensor, mask: Tensor) -> Tensor:
         return functional.pad(steps * mask, (0, 0, 0, self.length - steps.shape[1])).flatten(1)
@@ -75,9 +78,11 @@ class Attention(Pooling):
 
     def __init__(self, channels: int, length: int) -> None:
         super().__init__(channels, length)
-        self.qkv, self.width = Conv(channels, 3 * channels), channels
+        self.qkv = Conv(channels, 3 * channels)
+        self.width = channels
 
     def attend(self, steps: Tensor, mask: Tensor) -> Tensor:
+        """Return the output of self-attention at each step, as (batch, time, channels)."""
         queries, keys, values = self.qkv(steps, mask).chunk(3, dim=-1)
         scores = (part @ keys.mT / keys.shape[-1] ** 0.5 for part in queries.split(QUERIES_AT_ONCE, dim=1))
         return torch.cat(
@@ -95,7 +100,8 @@ class AttentionStats(Attention):
 
     def __init__(self, channels: int, length: int) -> None:
         super().__init__(channels, length)
-        self.logit, self.width = nn.Linear(channels, 1), 2 * channels
+        self.logit = nn.Linear(channels, 1)
+        self.width = 2 * channels
 
     def forward(self, steps: Tensor, mask: Tensor) -> Tensor:
         return weighted_stats(steps, self.logit(self.attend(steps, mask)), mask)

@@ -39,7 +39,8 @@ def train_batched(
     # These are AdamW's state. `torch.optim.AdamW` could not drop a member that has finished.
     means, squares = ([torch.zeros_like(weight) for weight in weights.values()] for _ in range(2))
     counts = [x.new_zeros(()) for _ in weights]
-    stopping, active = [EarlyStopping(schedule) for _ in members], list(range(len(members)))
+    stopping = [EarlyStopping(schedule) for _ in members]
+    active = list(range(len(members)))
     sizes = [len(train) for train, _ in members]
     steps = schedule.steps_in_epoch(max(sizes), min(sizes))
 
@@ -47,9 +48,8 @@ def train_batched(
         rows, mask = _pad([members[m][0][torch.randperm(sizes[m], generator=random)] for m in active])
         for step in range(steps):
             check_interrupted()
-            batch = rows[
-                :, step::steps
-            ]  # Striding makes the batches equal, so that none is a lone recording.
+            # Striding makes the batches equal in size, so that none is a single recording.
+            batch = rows[:, step::steps]
             total = loss(batched_outputs(weights, x, batch, random), batch, mask[:, step::steps]).sum()
             parameters = list(weights.values())
             gradients = [gradient.contiguous() for gradient in torch.autograd.grad(total, parameters)]
@@ -72,11 +72,11 @@ def train_batched(
                 if stopping[member].is_best(losses[position]):
                     for name, weight in weights.items():
                         best[name][member] = weight[position]
-        going = [position for position, member in enumerate(active) if not stopping[member].done]
-        if len(going) < len(active):
-            active = [active[position] for position in going]
-            weights = {name: weight.detach()[going].requires_grad_() for name, weight in weights.items()}
-            means, squares = [mean[going] for mean in means], [square[going] for square in squares]
+        unfinished = [position for position, member in enumerate(active) if not stopping[member].done]
+        if len(unfinished) < len(active):
+            active = [active[position] for position in unfinished]
+            weights = {name: weight.detach()[unfinished].requires_grad_() for name, weight in weights.items()}
+            means, squares = [mean[unfinished] for mean in means], [square[unfinished] for square in squares]
     return best, [each.epochs for each in stopping]
 
 
@@ -87,7 +87,8 @@ def batched_outputs(
     hidden = _weighted_layers(weights, x, rows.to(x.device))
     for name in (key.removesuffix(".slope") for key in weights if key.endswith(".slope")):
         hidden = torch.baddbmm(weights[f"{name}.bias"], hidden, weights[f"{name}.weight"])
-        hidden = functional.prelu(hidden[None], weights[f"{name}.slope"])[0]  # The members stand as channels.
+        # PReLU treats the members as channels.
+        hidden = functional.prelu(hidden[None], weights[f"{name}.slope"])[0]
         if random is not None:
             hidden = dropout(hidden, random)
     return torch.baddbmm(weights["output.bias"], hidden, weights["output.weight"])
@@ -110,14 +111,13 @@ def member_state(weights: Weights, member: int) -> dict[str, Tensor]:
 
 
 def _initial_weights(x: Tensor, widths: Sequence[int], members: int, random: torch.Generator) -> Weights:
-    """They are drawn as `nn.Linear` and `nn.PReLU` draw theirs."""
+    """Return initial weights for every member, drawn as `nn.Linear` and `nn.PReLU` draw theirs."""
     weights: Weights = {}
     for number, (inputs, outputs) in enumerate(pairwise([x.shape[2], *widths])):
         name = "output" if number == len(widths) - 1 else f"dense.{number}"
         for kind, rows in (("weight", inputs), ("bias", 1)):
-            weights[f"{name}.{kind}"] = (
-                2 * torch.rand(members, rows, outputs, generator=random) - 1
-            ) / inputs**0.5
+            uniform = 2 * torch.rand(members, rows, outputs, generator=random) - 1
+            weights[f"{name}.{kind}"] = uniform / inputs**0.5
         if name != "output":
             weights[f"{name}.slope"] = torch.full((members,), 0.25)
     if x.shape[1] > 1:
@@ -136,6 +136,6 @@ def _weighted_layers(weights: Weights, x: Tensor, rows: Tensor) -> Tensor:
 
 
 def _pad(rows: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
-    """Return (members, longest) rows, each filled out with its own first, and a mask that is 0 on the filling."""
+    """Return the rows as (members, longest), each padded with its own first row, and a mask that is 0 on padding."""
     padded = pad_sequence(list(rows), batch_first=True, padding_value=-1)
     return torch.where(padded < 0, padded[:, :1], padded), (padded >= 0).float()

@@ -8,10 +8,11 @@ from orfkit.cache import FeatureCache, OrfkitError
 from orfkit.cache.records import Floats
 
 WEIGHTINGS = ("mean", "gaussian", "learned")
-GAUSSIAN_SD = 4.5 / 24  # of the depth
+GAUSSIAN_SD = 4.5 / 24  # As a share of the number of layers.
 
 
 def parse_layer(layer: int | str, cache: FeatureCache) -> int | str:
+    """Return a user's choice of layer as a checked layer number, or as one of `WEIGHTINGS`."""
     name = str(layer).strip().lower()
     if name in WEIGHTINGS:
         return name
@@ -23,7 +24,7 @@ def parse_layer(layer: int | str, cache: FeatureCache) -> int | str:
 
 
 def layer_weights(layer: int | str, depth: int) -> dict[int, float]:
-    """Layer → weight. Learned weights start as the mean."""
+    """Return the weight of each layer that is used, by layer number. Learned weights start out equal."""
     if isinstance(layer, int):
         return {layer: 1.0}
     layers, weights = np.arange(1, depth + 1), np.ones(depth)
@@ -33,7 +34,10 @@ def layer_weights(layer: int | str, depth: int) -> dict[int, float]:
 
 
 def weigh_layers(read: Callable[[int], Floats], layer: int | str, depth: int) -> Floats:
-    """(rows, layers, dim) from each layer's (rows, dim). Fixed weights are applied here and leave one layer."""
+    """Return (rows, layers, dim), where `read` gives each layer's (rows, dim).
+
+    Fixed weights are applied here, which leaves one layer. For learned weights, every layer is kept.
+    """
     weights = layer_weights(layer, depth)
     if layer == "learned":
         return np.stack([read(number) for number in weights], axis=1)
@@ -41,7 +45,7 @@ def weigh_layers(read: Callable[[int], Floats], layer: int | str, depth: int) ->
 
 
 def pooled_layers(cache: FeatureCache, layer: int | str = "gaussian") -> Floats:
-    """Return (recordings, dim): the mean over time of one layer, or of the `mean` or `gaussian` mix of all."""
+    """Return (recordings, dim): the mean over time of one layer, or of all under `mean` or `gaussian` weights."""
     choice = parse_layer(layer, cache)
     if choice == "learned":
         raise OrfkitError(
@@ -51,4 +55,5 @@ def pooled_layers(cache: FeatureCache, layer: int | str = "gaussian") -> Floats:
 
 
 def describe_layer(layer: int | str) -> str:
+    """Return a choice of layer in words, such as "layer 7" or "gaussian layer weights"."""
     return f"layer {layer}" if isinstance(layer, int) else f"{layer} layer weights"

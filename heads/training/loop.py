@@ -22,6 +22,8 @@ _setting_up = threading.Lock()
 
 @dataclass(frozen=True)
 class Schedule:
+    """The settings of the optimiser, the batches and early stopping."""
+
     learning_rate: float = 1e-3
     weight_decay: float = 0.0
     batch: int = 128
@@ -33,23 +35,27 @@ class Schedule:
     averaging: float = 0.0
 
     def steps_in_epoch(self, most_rows: int, fewest_rows: int) -> int:
-        """Return the number of batches, for networks that train on between these many recordings."""
+        """Return the batches in an epoch, given the sizes of the networks' largest and smallest training sets."""
         return max(math.ceil(most_rows / self.batch), min(self.min_steps, fewest_rows // 8))
 
 
 class EarlyStopping:
-    """Follows one network's validation loss."""
+    """Tracks one network's validation loss, and decides when its training is done."""
 
     def __init__(self, schedule: Schedule) -> None:
-        self.schedule, self.epochs = schedule, 0
-        self._lowest, self._to_beat, self._waited = math.inf, math.inf, 0
+        self.schedule = schedule
+        self.epochs = 0
+        self._lowest = math.inf
+        self._to_beat = math.inf
+        self._waited = 0
 
     def is_best(self, loss: float) -> bool:
         """Take the loss after an epoch, and return whether it is the lowest so far."""
         self.epochs += 1
         self._waited += 1
         if loss < self._to_beat:
-            self._to_beat, self._waited = loss - self.schedule.min_gain, 0
+            self._to_beat = loss - self.schedule.min_gain
+            self._waited = 0
         best = loss < self._lowest
         if best:
             self._lowest = loss
@@ -86,7 +92,8 @@ def train_network(
         )
     validated = deepcopy(network) if schedule.averaging else network
     averages, weights = list(validated.state_dict().values()), list(network.state_dict().values())
-    best, stopping = deepcopy(network.state_dict()), EarlyStopping(schedule)
+    best = deepcopy(network.state_dict())
+    stopping = EarlyStopping(schedule)
     steps = schedule.steps_in_epoch(len(train), len(train))
     while not stopping.done:
         network.train()
@@ -97,16 +104,14 @@ def train_network(
             loss(forward(network, batch), batch, torch.ones(len(batch))).backward()
             optimiser.step()
             if schedule.averaging:
-                share = max(
-                    1 - schedule.averaging, step**-0.75
-                )  # Early on, the average follows more closely.
+                # Early in training, the average follows the weights more closely.
+                share = max(1 - schedule.averaging, step**-0.75)
                 for average, weight in zip(averages, weights, strict=True):
                     average.lerp_(weight, share)
         validated.eval()
         with torch.no_grad():
-            if stopping.is_best(
-                float(loss(forward(validated, validation), validation, torch.ones(len(validation))))
-            ):
+            validation_loss = loss(forward(validated, validation), validation, torch.ones(len(validation)))
+            if stopping.is_best(float(validation_loss)):
                 best = deepcopy(validated.state_dict())
     network.load_state_dict(best)
     network.eval()

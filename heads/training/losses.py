@@ -1,4 +1,4 @@
-"""Training losses. Each takes a leading axis of ensemble members, and gives one value a member."""
+"""Training losses. Each accepts a leading axis of ensemble members, and returns one value for each member."""
 
 import torch
 from torch import Tensor
@@ -7,7 +7,7 @@ EPSILON = 1e-3
 
 
 def ccc_loss(prediction: Tensor, target: Tensor, mask: Tensor) -> Tensor:
-    """1 − CCC over the last axis, counting the entries where `mask` is 1. Every moment is a population's."""
+    """Return 1 − CCC over the last axis, for the entries where `mask` is 1. It uses population moments."""
     if not prediction.shape == target.shape == mask.shape:
         raise ValueError(f"shapes differ: {prediction.shape}, {target.shape} and {mask.shape}")
     weight = mask / mask.sum(-1, keepdim=True).clamp_min(1)
@@ -20,22 +20,25 @@ def ccc_loss(prediction: Tensor, target: Tensor, mask: Tensor) -> Tensor:
 
 
 def cross_entropy(logits: Tensor, level: Tensor, mask: Tensor) -> Tensor:
+    """Return the mean cross-entropy of `logits` against level indices, for the entries where `mask` is 1."""
     losses = -logits.log_softmax(-1).gather(-1, level[..., None])[..., 0]
     return (losses * mask).sum(-1) / mask.sum(-1).clamp_min(1)
 
 
 def soft_kappa(probabilities: Tensor, votes: Tensor, mask: Tensor, prior: Tensor) -> Tensor:
-    """Quadratic weighted kappa between the model and each single rater, from (..., batch, levels) shares.
+    """Return the quadratic weighted kappa between the model and the individual raters.
 
-    Chance disagreement uses `prior`, the raters' shares over all the training data. With the batch's own, a
-    batch of one level would give 0 whatever was predicted, and so teach nothing.
+    `probabilities` and `votes` are (..., batch, levels) shares. Chance disagreement uses `prior`, the raters' shares
+    over all the training data. With the batch's own shares, a batch of one level would give 0 whatever was predicted,
+    and so teach nothing.
     """
     levels = torch.arange(votes.shape[-1], device=votes.device)
     penalty = (levels[:, None] - levels).square() / (len(levels) - 1) ** 2
-    cost = (probabilities * mask[..., None]) @ penalty  # of each recording, if it were truly of each level
+    # This is each recording's expected penalty, for each level that could be its true one.
+    cost = (probabilities * mask[..., None]) @ penalty
     return 1 - (cost * votes).sum((-2, -1)) / ((cost * prior).sum((-2, -1)) + 1e-8)
 
 
 def kappa_loss(logits: Tensor, votes: Tensor, mask: Tensor, prior: Tensor) -> Tensor:
-    """log(1 − κ + ε), as in Sammit et al."""
+    """Return log(1 − κ + ε), where κ is `soft_kappa`, as in Sammit et al."""
     return torch.log(1 + EPSILON - soft_kappa(logits.softmax(-1), votes, mask, prior))

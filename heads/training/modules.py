@@ -7,12 +7,13 @@ import torch
 from torch import Tensor, nn
 
 DROPOUT = 0.2
-LOGIT_GAIN = 20  # At Adam's 0.001 a step, layer weights would barely move before training stops.
+# Without this gain, Adam's steps of 0.001 would barely move the layer weights before training stops.
+LOGIT_GAIN = 20
 
 
 def dropout(x: Tensor, random: torch.Generator) -> Tensor:
     """Zero a random `DROPOUT` of the values, and scale up the others."""
-    # Drawing random numbers costs as much as the products round it, so each 64-bit draw serves four values.
+    # Random draws cost as much as the nearby matrix products, so each 64-bit draw serves four values.
     draws = torch.empty(-(-x.numel() // 4), dtype=torch.int64).random_(-(2**63), None, generator=random)
     uniform = draws.view(torch.int16)[: x.numel()].to(x.device).view(x.shape)
     return x * (uniform >= round(DROPOUT * 2**16) - 2**15).to(x.dtype).mul_(1 / (1 - DROPOUT))
@@ -32,7 +33,10 @@ class DenseStack(nn.Module):
         self.activations = nn.ModuleList(nn.PReLU() for _ in self.linears)
 
     def forward(self, x: Tensor, random: torch.Generator | None = None) -> Tensor:
-        """Dropout is applied only if a generator is given. Threads cannot share torch's own and stay repeatable."""
+        """Apply the stack to `x`, with dropout only if a generator is given.
+
+        Training would not be repeatable if threads shared torch's global generator.
+        """
         for linear, activation in zip(self.linears, self.activations, strict=True):
             x = activation(linear(x))
             if random is not None:

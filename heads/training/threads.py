@@ -20,7 +20,7 @@ def check_interrupted() -> None:
 
 @contextmanager
 def cpu_threads(count: int) -> Iterator[None]:
-    """Give each torch operation this many threads. More threads than cores cost several-fold."""
+    """Give each torch operation this many threads. Using more threads than cores is several times slower."""
     before = torch.get_num_threads()
     torch.set_num_threads(max(1, count))
     try:
