@@ -19,7 +19,7 @@ from orfkit.cache.records import SAMPLE_RATE, Floats
 from orfkit.pipeline.devices import choose_device, fast_dtype
 from orfkit.pipeline.encoders.checkpoint import find_checkpoint
 from orfkit.pipeline.encoders.encoder import Encoder
-from orfkit.pipeline.encoders.tuned.kernels import linear_kernel, without_planning
+from orfkit.pipeline.encoders.tuned.kernels import linear_kernel, without_cudnn_attention
 from orfkit.pipeline.output.formatting import aligned
 
 LARGE = {"hidden_size": 1024, "num_hidden_layers": 24, "num_attention_heads": 16, "intermediate_size": 4096}
@@ -104,7 +104,7 @@ def main(device: torch.device) -> None:
         ours = seconds(lambda batch: encoders["fast"](batch, LAYERS), batches)
         theirs = seconds(autocast, batches)
         if gpu:
-            with without_planning(device):
+            with without_cudnn_attention(device):
                 tuned = seconds(autocast, batches)
             notes.append(
                 f"{length} s, with cuDNN's attention off for that side too: a lead of {tuned / ours:.2f}×"

@@ -9,7 +9,7 @@ from types import MappingProxyType
 from orfkit.cache.index import INDEX_NAME, Index
 from orfkit.cache.listing import AudioFile, Listing, audio_key, copy_key
 from orfkit.cache.records import COPIES, FEATURES, FRAMES, READINGS, Contour, Frames
-from orfkit.cache.shards import Shard, intact, suspect
+from orfkit.cache.shards import Shard, intact, mark_for_check
 
 Location = tuple[str, int]  # A shard's path inside the cache, and a row of that shard.
 
@@ -140,7 +140,7 @@ class Catalog:
         paths = [*self.present_shards(), *filter(Path.exists, self.set_aside_shards())]
         damaged = [path for path in paths if not intact(path)]
         for path in damaged:
-            suspect(path)
+            mark_for_check(path)
         return damaged
 
     def shards_holding(self, keys: Collection[str]) -> list[Path]:

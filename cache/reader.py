@@ -161,7 +161,7 @@ class FeatureCache:
         if not isinstance(layer, int | np.integer):
             raise OrfkitError(
                 f"layer={layer!r}: give a layer's number, from 0 to {self.model.layers}. For the mean or gaussian "
-                "mix of all layers, call `orfkit.heads.pooled_layers(cache, name)`."
+                "weighting of all layers, call `orfkit.heads.pooled_layers(cache, name)`."
             )
         if 0 <= layer <= self.model.layers:
             return layer

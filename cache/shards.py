@@ -177,7 +177,7 @@ def intact(path: Path) -> bool:
     return checksum(path) == path.stem
 
 
-def suspect(path: Path) -> None:
+def mark_for_check(path: Path) -> None:
     """Make the next writer check this shard, by changing its modification time. This needs no lock."""
     with suppress(OSError):
         os.utime(path)
@@ -205,7 +205,7 @@ class Shard:
         except PermissionError:
             raise
         except (OSError, KeyError, RuntimeError, ValueError, TypeError) as error:
-            suspect(self.path)
+            mark_for_check(self.path)
             raise OrfkitError(
                 f"{self.path}: damaged ({error}). Restore it from a copy, or run `orfkit extract` to compute it again."
             ) from error

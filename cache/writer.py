@@ -63,7 +63,7 @@ class CacheWriter(ShardBuffer):
         """Open the cache in `folder` or, given a model and its settings as `new`, start one there."""
         self._index = Index(*new) if new else Index.load(folder)
         self._proposed: Listing | None = None
-        super().__init__(folder, shards.recipe(self._index.model, self._index.settings), self.enter)
+        super().__init__(folder, shards.recipe(self._index.model, self._index.settings), self.add_shard)
         self.reconcile()
 
     @property
@@ -118,7 +118,7 @@ class CacheWriter(ShardBuffer):
         """Forget which speaker these files were listed under."""
         self._index.files = [f._replace(speaker="") if f in files else f for f in self._index.files]
 
-    def enter(self, path: Path) -> None:
+    def add_shard(self, path: Path) -> None:
         """Add a finished shard to the index, whichever process wrote it."""
         shard, name = shards.Shard(path), f"{path.parent.name}/{path.name}"
         if shard.attribute("keys", "recipe") != self.recipe:
@@ -155,7 +155,7 @@ class CacheWriter(ShardBuffer):
             if entry and (entry.size, entry.modified) == (status.st_size, status.st_mtime_ns):
                 continue
             if shards.intact(path):  # It was finished just before a crash, or was copied here.
-                self.enter(path)
+                self.add_shard(path)
             else:
                 unknown = ShardEntry(status.st_size, 0, [], [])
                 index.damaged[name] = index.shards.pop(name, set_aside.get(name, unknown))
@@ -206,7 +206,7 @@ class CacheWriter(ShardBuffer):
             path = self.folder / name
             if path.exists():
                 if kept:
-                    self.enter(shards.write_rows(shards.Shard(path), kept))
+                    self.add_shard(shards.write_rows(shards.Shard(path), kept))
                 path.unlink()
                 del self._index.shards[name]
         self._discard_repaired()

@@ -9,7 +9,7 @@ from orfkit.cache import FeatureCache, OrfkitError
 from orfkit.heads.data.feature_table import hand_crafted
 
 # These correspond to the paper's 19 features. docs/measures.md maps them to the paper's names.
-PAPER = (
+PAPER_FEATURES = (
     *("break_true_negatives", "break_false_positive_rate", "break_false_positives", "break_precision"),
     *("break_accuracy", "break_accuracy_lenient", "expected_pause_share", "unexpected_pause_share"),
     *("articulation_rate", "wcpm", "syllables_per_second", "phones_per_second", "percent_miscue"),
@@ -25,7 +25,9 @@ def choose_features(cache: FeatureCache, choice: str | Sequence[str] | None) -> 
     """
     if choice == "all":
         return cache.measures
-    names = [name.strip() for name in (choice.split(",") if isinstance(choice, str) else choice or PAPER)]
+    names = [
+        name.strip() for name in (choice.split(",") if isinstance(choice, str) else choice or PAPER_FEATURES)
+    ]
     table = hand_crafted(cache)
     for name in names:
         if name not in table:

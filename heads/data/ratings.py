@@ -51,11 +51,11 @@ NUMBERED_OCCASION = re.compile(
 )
 NAME_OR_OCCASION = {"jan", "april", "may", "june", "august", "summer", "autumn"}
 # `orfkit score` writes these columns beside each target's T, T_low and T_high.
-COUNTED = (
+COUNT_COLUMNS = (
     *("wcpm", "percent_correct", "words_correct", "words_attempted", "misread", "omitted"),
     *("self_corrections", "repetitions", "insertions", "seconds"),
 )
-REMARKS = ("finished", "norm_band", "listen", "problem")
+REMARK_COLUMNS = ("finished", "norm_band", "listen", "problem")
 MAX_SCALE_RATIO = 4  # One rater's highest rating may be at most this many times another's.
 
 
@@ -73,7 +73,11 @@ def scored_columns(table: Table) -> set[str]:
     predicted = [name for name in table if f"{name}_low" in table and f"{name}_high" in table]
     if not (predicted and {"wcpm", "problem"} & set(table)):
         return set()
-    return {*(name + end for name in predicted for end in ("", "_low", "_high")), *COUNTED, *REMARKS}
+    return {
+        *(name + end for name in predicted for end in ("", "_low", "_high")),
+        *COUNT_COLUMNS,
+        *REMARK_COLUMNS,
+    }
 
 
 def find_targets(table: Table) -> list[str]:
@@ -131,12 +135,12 @@ def read_ratings(table: Table, target: str | None, source: str) -> Ratings:
         elif scored_columns(table):
             remedy = "Its scores are predictions. Add a column for each rater, such as `fluency_1`."
         else:
-            remedy = "Add a column of numbers, such as `fluency`, or one a rater (`fluency_1`, `fluency_2`)."
+            remedy = "Add a column of numbers, such as `fluency`, or one for each rater (`fluency_1`, `fluency_2`)."
         for_target = f" for {name!r}" if name else ""
         raise OrfkitError(f"{source}: has no ratings{for_target}. {remedy}")
     if name in columns and len(columns) > 1:
         raise OrfkitError(
-            f"{source}: '{name}' is a column, and also has a column a rater ({', '.join(columns)}). "
+            f"{source}: '{name}' is a column, and also has a column for each rater ({', '.join(columns)}). "
             f"Rename '{name}' to '{name}_mean' if it sums up the others, or to '{name}_NAME' if it is a rater."
         )
     values = read_numbers(table, columns, source)

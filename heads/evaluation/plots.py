@@ -30,7 +30,7 @@ METRICS = {
 }
 
 
-def literal(text: str) -> str:
+def escape_dollars(text: str) -> str:
     """Return `text` with its dollar signs escaped, since Matplotlib would read them as mathematics."""
     return text.replace("$", r"\$")
 
@@ -40,9 +40,9 @@ def new_figure(width: float, height: float, title: str, caption: Sequence[str]) 
     from matplotlib.figure import Figure  # Importing it takes half a second, which scoring need not spend.
 
     figure = Figure(figsize=(width, height), dpi=130, layout="constrained")
-    figure.suptitle(literal(title), fontweight="bold")
+    figure.suptitle(escape_dollars(title), fontweight="bold")
     lines = [part for line in caption for part in textwrap.wrap(line, int(width * 15))]
-    figure.supxlabel(literal("\n".join(lines)), fontsize=8, color=GREY)
+    figure.supxlabel(escape_dollars("\n".join(lines)), fontsize=8, color=GREY)
     axes = figure.subplots()
     axes.spines[["top", "right"]].set_visible(False)
     return figure, axes
@@ -155,7 +155,7 @@ def sweep_plot(
     axes.plot(rows[f"val_{main}"], y, "D", color=ORANGE, markersize=4, label=f"validation {METRICS[main]}")
     for best in y[rows["recommended"]]:
         axes.axhspan(best - 0.5, best + 0.5, color="#f0e442", alpha=0.35, linewidth=0, label="recommended")
-    axes.set_yticks(y, [literal(label) for label in labels])
+    axes.set_yticks(y, [escape_dollars(label) for label in labels])
     axes.set(ylim=(len(rows) - 0.5, -0.5), xlabel="agreement with the ratings")
     axes.grid(axis="x", alpha=0.3)
     axes.legend(frameon=False, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1), fontsize=9)
@@ -174,7 +174,8 @@ def groups_plot(table: pd.DataFrame, title: str, caption: Sequence[str]) -> Figu
         axes.plot(table[metric], y, "o" if metric == "bias" else "D", color=colour, markersize=5, label=label)
     axes.axvline(0, color=GREY, linewidth=1)
     labels = [
-        literal(f"{name[:40]} ({n})") for name, n in zip(table["group"], table["speakers"], strict=True)
+        escape_dollars(f"{name[:40]} ({n})")
+        for name, n in zip(table["group"], table["speakers"], strict=True)
     ]
     axes.set_yticks(range(len(table)), labels)
     axes.set(ylim=(len(table) - 0.5, -0.5), xlabel="points, with a 95% interval", ylabel="group (speakers)")

@@ -13,7 +13,7 @@ from orfkit.cache.speakers import speaker_key
 from orfkit.cache.writer import CacheWriter, locked
 from orfkit.pipeline.classroom.pupil_lookup import CacheRows, check_one_child
 from orfkit.pipeline.classroom.score_cache import discard_if_damaged
-from orfkit.pipeline.extraction.audio_identity import place_mark
+from orfkit.pipeline.extraction.audio_identity import location_checksum
 from orfkit.pipeline.output.formatting import counted
 from orfkit.pipeline.paths import DEFAULT_CACHE, RESULTS_LIST, SCORE_CACHES, PathLike
 
@@ -34,13 +34,13 @@ class Erasure:
     results: list[Path]  # Runs and reports that still name the children.
     shards: list[Path]  # Shards that still hold them, being stored elsewhere or damaged.
     recordings: list[Path]  # Their audio files, which are never deleted.
-    nameless: bool  # Whether a speaker was asked for while some recordings have no speaker.
+    has_unnamed_recordings: bool  # Whether a speaker was asked for while some recordings have no speaker.
 
     def __str__(self) -> str:
         lines = [
             f"Erased {counted(len(ids), 'recording')} from {cache}." for cache, ids in self.erased.items()
         ]
-        if self.nameless:
+        if self.has_unnamed_recordings:
             lines.append(NO_SPEAKER_HINT)
         for kind, heading in ADVICE.items():
             if paths := getattr(self, kind):
@@ -78,8 +78,12 @@ def erase(
         for folder in filter(Path.is_dir, folders):
             stack.enter_context(locked(folder))
         cache_rows = [CacheRows(Catalog.load(folder)) for folder in folders]
-        nameless = bool(speakers) and not all(names for rows in cache_rows for names in rows.names.values())
-        _check_known(folders[0], cache_rows, speakers, ids, paths, NO_SPEAKER_HINT if nameless else "")
+        has_unnamed_recordings = bool(speakers) and not all(
+            names for rows in cache_rows for names in rows.names.values()
+        )
+        _check_known(
+            folders[0], cache_rows, speakers, ids, paths, NO_SPEAKER_HINT if has_unnamed_recordings else ""
+        )
         matches = [rows.match(speakers, ids, paths) for rows in cache_rows]
         keys = {version.key for match in matches for version in match.files}
         erased = {}
@@ -92,7 +96,7 @@ def erase(
                 places = match.places | {version.place for version in files}
                 writer = CacheWriter(folder)
                 writer.clear_speaker(rows.mislabelled(speakers, keys))
-                writer.erase([*keys, *map(place_mark, places)], match.ids)
+                writer.erase([*keys, *map(location_checksum, places)], match.ids)
                 erased[folder] = sorted(match.ids | {version.id for version in files})
                 recordings |= {Path(version.path) for version in files}
                 shards += writer.catalog.shards_holding(keys)
@@ -101,7 +105,7 @@ def erase(
             f"{folders[0]}: their recordings are now listed as other speakers', so nothing was erased."
         )
     named = _results_naming({id for erased_ids in erased.values() for id in erased_ids}, speakers, folders)
-    return Erasure(erased, named, shards, sorted(filter(Path.exists, recordings)), nameless)
+    return Erasure(erased, named, shards, sorted(filter(Path.exists, recordings)), has_unnamed_recordings)
 
 
 def _as_strings(given: PathLike | Sequence[PathLike]) -> list[str]:

@@ -9,7 +9,7 @@ from orfkit.cache import OrfkitError
 from orfkit.cache.catalog import Catalog
 from orfkit.cache.listing import AudioFile
 from orfkit.cache.speakers import speaker_key
-from orfkit.pipeline.corpus.sources import NAMES, Corpus, read_corpus
+from orfkit.pipeline.corpus.sources import READER_NAME_COLUMNS, Corpus, read_corpus
 
 Place = tuple[str, float, float]  # An audio path, with the start and end of a segment in it.
 
@@ -74,7 +74,7 @@ class CacheRows:
 
 def _names(corpus: Corpus) -> dict[str, set[str]]:
     """Return the normalised reader names of each row, by id."""
-    rows = zip(corpus.table["id"], *map(corpus.column, NAMES), strict=True)
+    rows = zip(corpus.table["id"], *map(corpus.column, READER_NAME_COLUMNS), strict=True)
     return {id: set(map(speaker_key, names)) - {""} for id, *names in rows}
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from orfkit.cache import FeatureCache
 from orfkit.heads import Scorer
-from orfkit.heads.data.ratings import COUNTED, REMARKS, scored_columns
+from orfkit.heads.data.ratings import COUNT_COLUMNS, REMARK_COLUMNS, scored_columns
 from orfkit.pipeline.classroom.norms import norm_band, percentiles
 from orfkit.pipeline.classroom.screening import Finding, screen
 from orfkit.pipeline.corpus.sources import Corpus
@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 def score_column(target: str) -> str:
     """Return the column name of a target's score. A name that is already a column, such as `wcpm`, gets a prefix."""
-    return f"predicted_{target}" if target in (*COUNTED, *REMARKS) else target
+    return f"predicted_{target}" if target in (*COUNT_COLUMNS, *REMARK_COLUMNS) else target
 
 
 def time_readings(cache: FeatureCache, limit: float) -> dict[str, TimedReading]:
@@ -50,7 +50,7 @@ def score_table(
 
     counted_readings = {id: reading for id, reading in readings.items() if findings[id].counted}
     clocked = clock_table(counted_readings, ids)
-    results = scores.round(2).join(clocked[list(COUNTED)].round(1))
+    results = scores.round(2).join(clocked[list(COUNT_COLUMNS)].round(1))
     results = results.join(clocked["finished"]).reset_index(drop=True)
     with_norms = [id in counted_readings and readings[id].has_norms for id in ids]
     results["norm_band"] = _bands(corpus, results["wcpm"].where(np.array(with_norms)).tolist())

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from orfkit.cache import OrfkitError
 
-AUDIO = {
+AUDIO_EXTENSIONS = {
     *(".wav", ".wave", ".w64", ".aif", ".aiff", ".aifc", ".au", ".caf", ".sph", ".flac", ".wv"),
     *(".mp3", ".mp2", ".m4a", ".m4b", ".aac", ".ac3", ".ogg", ".oga", ".opus", ".wma", ".amr", ".awb"),
     *(".3gp", ".3gpp", ".3ga", ".webm", ".weba", ".mp4", ".m4v", ".mov", ".mkv", ".mka", ".avi", ".wmv"),
@@ -70,7 +70,7 @@ def _names(folder: Path) -> dict[str, list[str]]:
     names = defaultdict(list)
     for name in next((files + folders for _, folders, files in os.walk(folder)), []):
         names[_folded(name)].append(name)
-        if (path := PurePosixPath(name)).suffix.lower() in AUDIO:
+        if (path := PurePosixPath(name)).suffix.lower() in AUDIO_EXTENSIONS:
             names[_folded(path.stem)].append(name)
     return names
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
 from orfkit.cache import OrfkitError
-from orfkit.pipeline.corpus.file_finder import AUDIO
+from orfkit.pipeline.corpus.file_finder import AUDIO_EXTENSIONS
 from orfkit.pipeline.output.formatting import counted
 from orfkit.pipeline.paths import is_hidden
 
@@ -48,7 +48,7 @@ def audio_files(folder: Path) -> list[str]:
     """Return the folder's files that contain audio, whatever their extension, and log the names of the others."""
     files, others = [], []
     for name in sorted(visible_files(folder)):
-        if PurePosixPath(name).suffix.lower() in AUDIO or _holds_sound(folder / name):
+        if PurePosixPath(name).suffix.lower() in AUDIO_EXTENSIONS or _holds_sound(folder / name):
             files.append(name)
         else:
             others.append(name)

@@ -7,7 +7,7 @@ from collections import Counter
 from pathlib import Path, PurePosixPath
 
 from orfkit.cache import OrfkitError
-from orfkit.pipeline.corpus.file_finder import AUDIO
+from orfkit.pipeline.corpus.file_finder import AUDIO_EXTENSIONS
 from orfkit.pipeline.corpus.spreadsheets import read_sheet
 
 Table = dict[str, list[str]]
@@ -71,7 +71,7 @@ def _drop_summary_rows(rows: dict[int, list[str]], path: Path) -> None:
     """Remove any rows of totals or averages from the end of a spreadsheet, since they are not recordings."""
     for number, cells in reversed(list(rows.items())):
         label = next(cell for cell in cells if cell)
-        names_audio = any(PurePosixPath(cell).suffix.lower() in AUDIO for cell in cells)
+        names_audio = any(PurePosixPath(cell).suffix.lower() in AUDIO_EXTENSIONS for cell in cells)
         if names_audio or not SUMMARY_LABEL.fullmatch(label):
             return
         log.info("%s, row %d: passed over as a summary ('%s').", path, number, label)
@@ -86,7 +86,7 @@ def default_ids(files: list[str]) -> list[str]:
     paths = [PurePosixPath(unicodedata.normalize("NFC", file)) for file in files]
     stems = {path: str(path) if path.name else "" for path in paths}
     for path in stems:
-        if path.suffix.lower() in AUDIO or re.fullmatch(r"\.[a-z]{3}", path.suffix):
+        if path.suffix.lower() in AUDIO_EXTENSIONS or re.fullmatch(r"\.[a-z]{3}", path.suffix):
             stems[path] = str(path.with_suffix(""))
     counts = Counter(stems.values())
     return [stems[path] if counts[stems[path]] == 1 or not path.name else str(path) for path in paths]

@@ -19,7 +19,7 @@ from orfkit.pipeline.corpus.spreadsheets import OTHER_WORKBOOKS, WORKBOOKS
 
 MANIFESTS = {".csv", ".tsv", ".txt", *WORKBOOKS, *OTHER_WORKBOOKS}
 AUDIOFOLDER = "metadata.csv"  # This is Hugging Face's name for a folder's manifest.
-NAMES = ("name", "student", "pupil", "speaker")  # These columns may hold the reader's name.
+READER_NAME_COLUMNS = ("name", "student", "pupil", "speaker")  # These columns may hold the reader's name.
 SEGMENT = ("segment_start", "segment_end")
 
 

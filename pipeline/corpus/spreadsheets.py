@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from orfkit.cache import OrfkitError
 from orfkit.pipeline.corpus.documents import check_size, read_text
-from orfkit.pipeline.corpus.file_finder import AUDIO
+from orfkit.pipeline.corpus.file_finder import AUDIO_EXTENSIONS
 
 DELIMITERS = ",;\t"
 WORKBOOKS = {".xlsx", ".xlsm"}
@@ -97,7 +97,7 @@ def _csv_rows(path: Path, text: str, delimiter: str) -> Iterator[list[str]]:
             if later_lines:
                 list(_reader("".join(lines[first_line : rows.line_num]), delimiter, strict=True))
                 parts = (part.strip() for line in later_lines for part in line.split(delimiter))
-                if any(PurePosixPath(part).suffix.lower() in AUDIO for part in parts):
+                if any(PurePosixPath(part).suffix.lower() in AUDIO_EXTENSIONS for part in parts):
                     raise csv.Error("rows inside a cell")
             yield cells
             number += 1

@@ -4,7 +4,7 @@ from orfkit.cache import OrfkitError
 from orfkit.cache.listing import Listing
 from orfkit.pipeline.corpus.sources import Corpus
 from orfkit.pipeline.corpus.word_times import WordTimes
-from orfkit.pipeline.reading.annotation import Annotation, Timed
+from orfkit.pipeline.reading.annotation import Annotation, TimedWord
 
 MAX_WORDS = 10_000
 MAX_WORD_LENGTH = 200
@@ -23,7 +23,7 @@ def read_annotations(corpus: Corpus, earlier: Listing) -> dict[str, Annotation]:
         for column, cell in (("text", text), ("transcript", transcript)):
             check_length(cell, f"{corpus.source}: the `{column}` of '{id}'")
         path = corpus.path(words.replace("\\", "/"))
-        timed: list[Timed] = []
+        timed: list[TimedWord] = []
         if words and path.is_file():
             timed = times.read(path, row)
         elif words and earlier_cells.get(id) == words:

@@ -8,7 +8,7 @@ from pathlib import Path
 from orfkit.cache import OrfkitError
 from orfkit.pipeline.corpus.documents import read_text
 from orfkit.pipeline.corpus.sources import Corpus
-from orfkit.pipeline.reading.annotation import Timed
+from orfkit.pipeline.reading.annotation import TimedWord
 
 OVERRUN_SECONDS = 0.5  # A word may end this long after the end of its segment.
 
@@ -28,7 +28,7 @@ class WordTimes:
         self._read_ctm = cache(_read_ctm)
         self._read_textgrid = cache(_read_textgrid)
 
-    def read(self, path: Path, row: int) -> list[Timed]:
+    def read(self, path: Path, row: int) -> list[TimedWord]:
         """Return the timed words of one row of the corpus, from the TextGrid or CTM file at `path`."""
         id = self.corpus.table["id"][row]
         audio = Path(self.corpus.table["file"][row])
@@ -59,23 +59,23 @@ class WordTimes:
         return words
 
 
-def _inside(words: list[Timed], segment: tuple[float, float]) -> list[Timed]:
+def _inside(words: list[TimedWord], segment: tuple[float, float]) -> list[TimedWord]:
     """Return the words whose midpoint lies in the segment. Their times count from the start of the audio file."""
     first, last = segment[0], segment[1] or math.inf
     return [(word, start, end) for word, start, end in words if first <= (start + end) / 2 < last]
 
 
-def _fits(words: list[Timed], segment: tuple[float, float]) -> bool:
+def _fits(words: list[TimedWord], segment: tuple[float, float]) -> bool:
     """Return whether the words would end within the segment if their times counted from its start."""
     length = (segment[1] or math.inf) - segment[0]
     return all(end <= length + OVERRUN_SECONDS for _, _, end in words)
 
 
-def _shifted(words: list[Timed], segment: tuple[float, float]) -> list[Timed]:
+def _shifted(words: list[TimedWord], segment: tuple[float, float]) -> list[TimedWord]:
     return [(word, start + segment[0], end + segment[0]) for word, start, end in words]
 
 
-def _in_file_time(words: list[Timed], segment: tuple[float, float]) -> list[Timed]:
+def _in_file_time(words: list[TimedWord], segment: tuple[float, float]) -> list[TimedWord]:
     """Return the segment's words, timed from the start of the audio file, given a file of times for one row.
 
     The given times are taken to count from the start of the audio file, unless they make sense only when counted
@@ -87,14 +87,14 @@ def _in_file_time(words: list[Timed], segment: tuple[float, float]) -> list[Time
     return inside
 
 
-def _read_textgrid(path: Path) -> list[Timed]:
+def _read_textgrid(path: Path) -> list[TimedWord]:
     from orfkit.pipeline.reading.textgrid import read_words  # This import loads Praat.
 
     return read_words(path)
 
 
-def _read_ctm(path: Path) -> dict[str, list[Timed]]:
-    recordings: dict[str, list[Timed]] = {}
+def _read_ctm(path: Path) -> dict[str, list[TimedWord]]:
+    recordings: dict[str, list[TimedWord]] = {}
     for number, line in enumerate(read_text(path).splitlines(), 1):
         if line.strip() and not line.startswith((";;", "#")):
             try:

@@ -32,7 +32,7 @@ def stamp(path: Path) -> str:
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
-def place_mark(place: tuple[str, float, float]) -> str:
+def location_checksum(place: tuple[str, float, float]) -> str:
     """Return a hash of an audio path, start and end, which identifies an erased row after its audio is deleted."""
     return digest([place[0], *map(float, place[1:])])
 
@@ -65,7 +65,7 @@ def identify(corpus: Corpus, catalog: Catalog, remember_missing: bool = True) ->
         except FileNotFoundError:
             known = known or moved_rows().get(row)
             if not (known and remember_missing):
-                return ERASED if place_mark(file.place) in catalog.erased else not_found(path)
+                return ERASED if location_checksum(file.place) in catalog.erased else not_found(path)
             file = file._replace(stamp=known.stamp, key=known.key)
         except OSError as error:
             return f"cannot be read at {path} ({error.strerror}); check its `file` cell and its permissions"

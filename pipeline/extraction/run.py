@@ -147,15 +147,15 @@ class ExtractionRun:
                     replace(task, seconds=decode.estimate_seconds(Path(file.path), file.start, file.end))
                 )
             except decode.UnusableAudio as error:
-                self._skip(file.key, Failed(str(error), lasting=True))
+                self._skip(file.key, Failed(str(error), permanent=True))
             except OSError as error:
                 if task.features:
                     cause = f"cannot be read at {file.path} ({error.strerror}); put the file back"
-                    self._skip(file.key, Failed(cause, lasting=False))
+                    self._skip(file.key, Failed(cause, permanent=False))
         return sorted(measured, key=lambda task: (-task.seconds, task.file.key))
 
     def _skip(self, key: str, failed: Failed) -> None:
-        if failed.lasting:
+        if failed.permanent:
             self.writer.note_unusable(key, failed.cause)
         else:
             self._read_errors[key] = failed.cause

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from orfkit.cache.files import digest
 
-Timed = tuple[str, float, float]  # A word with its start and end, in seconds.
+TimedWord = tuple[str, float, float]  # A word with its start and end, in seconds.
 
 
 @dataclass(frozen=True)
@@ -13,7 +13,7 @@ class Annotation:
 
     text: str = ""
     transcript: str = ""
-    timed: tuple[Timed, ...] = ()
+    timed: tuple[TimedWord, ...] = ()
 
     def key(self, audio_key: str, version: str) -> str:
         """Return the cache key of the reading, given the audio's key and the version of the measures."""

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from orfkit.pipeline.reading.following.spoken import EXTRA, Spoken, likeness
+from orfkit.pipeline.reading.following.spoken import EXTRA, Spoken, similarity
 from orfkit.pipeline.reading.text.passage import Word
 
 CORRECT = "correct"
@@ -18,7 +18,7 @@ OPTIONAL = "optional"  # Doubtful text, such as a subheading, that the child did
 # was then corrected.
 WORD, TRY, REPETITION, INSERTION, NOISE = "word", "try", "repetition", "insertion", "noise"
 ALLOWED_SECONDS = 3.0  # The time allowed to say the next word, or to correct a wrong attempt.
-MIN_LIKENESS = 0.5  # An extra item resembles a neighbouring word if their `likeness` is at least this.
+MIN_LIKENESS = 0.5  # An extra item resembles a neighbouring word if their `similarity` is at least this.
 FIRST_LINE = 10  # The number of words in a typical line.
 MINUTE = 60.0
 
@@ -118,8 +118,8 @@ def _kind_of_extra(spoken: Sequence[Spoken], place: int) -> str:
     after = next((spoken[p].form for p in range(place + 1, len(spoken)) if spoken[p].form), "")
     if len(said) < 2 and said not in ("a", "i"):
         return NOISE
-    if after.startswith(said) or max(likeness(said, before), likeness(said, after)) > 0.85:
+    if after.startswith(said) or max(similarity(said, before), similarity(said, after)) > 0.85:
         return REPETITION  # A false start also counts as a repetition.
-    if likeness(said, after) >= max(MIN_LIKENESS, likeness(said, before)):
+    if similarity(said, after) >= max(MIN_LIKENESS, similarity(said, before)):
         return TRY
-    return REPETITION if likeness(said, before) >= MIN_LIKENESS else INSERTION
+    return REPETITION if similarity(said, before) >= MIN_LIKENESS else INSERTION

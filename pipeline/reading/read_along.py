@@ -126,7 +126,9 @@ def _build_reading(performance: Performance, problem: str) -> Reading:
         "said": np.array([item.said for item in counted], str),
         "confidence": np.array([item.chance for item in counted], float),
         "late": np.array([verdict.late for verdict in verdicts], bool),
-        "pause_after": np.array([performance.junctures.get(i, np.nan) for i in range(len(words))], float),
+        "pause_after": np.array(
+            [performance.pause_after_word.get(i, np.nan) for i in range(len(words))], float
+        ),
         "break_after": BREAKS[[word.break_after for word in words]],
     }
     spoken_table: dict[str, NDArray[Any]] = {

@@ -8,12 +8,12 @@ import parselmouth
 from parselmouth.praat import call
 
 from orfkit.cache import OrfkitError
-from orfkit.pipeline.reading.annotation import Timed
+from orfkit.pipeline.reading.annotation import TimedWord
 
 MIN_INTERVAL = 0.001  # In seconds.
 
 
-def read_words(path: Path) -> list[Timed]:
+def read_words(path: Path) -> list[TimedWord]:
     """Return the labelled intervals of a TextGrid's `words` tier, or of its only interval tier."""
     try:
         grid = parselmouth.read(str(path))
@@ -34,7 +34,7 @@ def read_words(path: Path) -> list[Timed]:
     return [(label, start, end) for label, start, end in rows if label.strip()]
 
 
-def write_textgrid(path: Path, duration: float, tiers: Mapping[str, Iterable[Timed]]) -> None:
+def write_textgrid(path: Path, duration: float, tiers: Mapping[str, Iterable[TimedWord]]) -> None:
     """Write a TextGrid of `duration` seconds, with one interval tier for each named list of timed words."""
     grid = parselmouth.TextGrid(0, duration, list(tiers), [])
     for tier, words in enumerate(tiers.values(), 1):

@@ -13,7 +13,7 @@ from orfkit.pipeline.reading.annotation import Annotation
 from orfkit.pipeline.reading.measures import NAMES
 from orfkit.pipeline.reading.read_along import read_along
 from orfkit.pipeline.sample.readers import PASSAGES, printed
-from orfkit.probes.features import PAPER
+from orfkit.probes.features import PAPER_FEATURES
 
 
 @pytest.fixture(params=["audio", "transcript", "words"])
@@ -44,7 +44,7 @@ def test_a_clean_reading_by_hand(read):
         "pause_mean": 0.75,
     }
     expected |= {"syllables_per_second": 22 / seconds, "articulation_rate": 22 / 6, "word_intensity_mean": 70}
-    # Of 18 junctures, one is a required break and was made. One other was made, and one optional was not.
+    # Of 18 pause_after_word, one is a required break and was made. One other was made, and one optional was not.
     expected |= {"break_true_negatives": 16, "break_false_positives": 1, "break_false_positive_rate": 1 / 17}
     expected |= {
         "break_precision": 0.5,
@@ -202,4 +202,4 @@ def test_ten_minutes_align_within_a_gigabyte():
 def test_the_docs_define_every_measure():
     page = (Path(__file__).parents[2] / "docs/measures.md").read_text(encoding="utf-8")
     assert [name for name in NAMES if f"`{name}`" not in page] == []
-    assert len(set(PAPER) & set(NAMES)) == 19
+    assert len(set(PAPER_FEATURES) & set(NAMES)) == 19

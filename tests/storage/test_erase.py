@@ -113,7 +113,7 @@ def test_she_is_found_by_the_manifest_as_it_is_now_and_with_no_audio(rated):
 
 def test_she_is_found_after_her_audio_was_listed_without_speakers(rated):
     pipeline.extract(rated.parent)
-    assert pipeline.erase(speaker="s01").nameless and len(FeatureCache()) == 44
+    assert pipeline.erase(speaker="s01").has_unnamed_recordings and len(FeatureCache()) == 44
 
 
 def test_a_misspelt_name_erases_nothing(rated):

@@ -20,7 +20,7 @@ from orfkit.pipeline.classroom.report.sound import write_sound
 from orfkit.pipeline.classroom.report.summary import hardest_words, overview
 from orfkit.pipeline.classroom.score_table import score_column
 from orfkit.pipeline.corpus.groups import group_rows
-from orfkit.pipeline.corpus.sources import NAMES, Corpus
+from orfkit.pipeline.corpus.sources import READER_NAME_COLUMNS, Corpus
 from orfkit.pipeline.reading.clock import NO_LIMIT, TimedReading
 from orfkit.pipeline.reading.text.passage import parse_passage
 
@@ -95,7 +95,7 @@ def write_report(
 
     def reading_context(row: int, cells: dict[Any, Any]) -> dict[str, Any]:
         id = cells["id"]
-        name = next((cells[column] for column in NAMES if cells.get(column)), id)
+        name = next((cells[column] for column in READER_NAME_COLUMNS if cells.get(column)), id)
         passage = parse_passage(cells["text"] if id in readings else "")
         marked = mark(cache, id, readings.get(id), passage) if id in usable else []
         return {

@@ -62,7 +62,7 @@ def linear_kernel(
     return apply
 
 
-def without_planning(device: torch.device) -> AbstractContextManager[object]:
+def without_cudnn_attention(device: torch.device) -> AbstractContextManager[object]:
     """Return a context in which cuDNN's attention is not used.
 
     cuDNN makes a plan for each new length, which takes far longer than the attention itself.

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from orfkit.cache.records import Floats
 from orfkit.pipeline.encoders.network import Network
-from orfkit.pipeline.encoders.tuned.kernels import attend, linear_kernel, without_planning
+from orfkit.pipeline.encoders.tuned.kernels import attend, linear_kernel, without_cudnn_attention
 
 TILE_ROWS = {"cpu": 512, "cuda": 1 << 15}  # This many frames go through the feed-forward layers at once.
 
@@ -61,7 +61,7 @@ class Block:
         """Take and return (all frames, dim). Each sequence, of these `lengths`, attends only to itself."""
         qkv = self.qkv(self.attention_norm(x) if self.pre_norm else x).view(len(x), 3, self.heads, -1)
         attended = torch.empty_like(qkv[:, 0])
-        with without_planning(x.device):
+        with without_cudnn_attention(x.device):
             for sequence, out in zip(qkv.split(list(lengths)), attended.split(list(lengths)), strict=True):
                 attend(sequence, out)
         rows = TILE_ROWS[x.device.type]

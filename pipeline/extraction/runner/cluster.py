@@ -93,7 +93,7 @@ def run_on_cluster(
                     continue
                 paths, failures = [], [CRASHED]
             for path in paths:
-                writer.enter(path)
+                writer.add_shard(path)
             writer.flush_if_due()
             yield from zip(chunk, failures, strict=True)
     writer.reconcile()  # This takes account of any shards that lost workers left behind.

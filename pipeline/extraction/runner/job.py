@@ -24,7 +24,7 @@ class Failed:
     """The reason why a task produced no output."""
 
     cause: str
-    lasting: bool  # Whether the same bytes would fail again.
+    permanent: bool  # Whether the same bytes would fail again.
 
 
 @dataclass(frozen=True)

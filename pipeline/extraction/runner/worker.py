@@ -18,7 +18,7 @@ from orfkit.pipeline.extraction.runner.job import Failed
 
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
-CRASHED = Failed("it crashed the audio libraries more than once; export it again as WAV", lasting=False)
+CRASHED = Failed("it crashed the audio libraries more than once; export it again as WAV", permanent=False)
 
 T = TypeVar("T")
 

@@ -32,8 +32,8 @@ def read_audio(file: AudioFile, settings: Settings) -> LoadedAudio | Failed:
             if stamp(path) != file.stamp:
                 raise OSError(None, "it changed while it was being read")
     except decode.UnusableAudio as error:
-        return Failed(str(error), lasting=True)
+        return Failed(str(error), permanent=True)
     except OSError as error:
-        return Failed(f"cannot be read at {path} ({error.strerror}); run the command again", lasting=False)
+        return Failed(f"cannot be read at {path} ({error.strerror}); run the command again", permanent=False)
     first, last = trim_points(samples) if settings.trim else (0, len(samples))
     return LoadedAudio(samples[first:last], len(samples) / SAMPLE_RATE, file.start + first / SAMPLE_RATE)

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from orfkit.pipeline.reading.following.letters import Letters, columns
-from orfkit.pipeline.reading.following.spoken import EXTRA, Spoken, likeness
+from orfkit.pipeline.reading.following.spoken import EXTRA, Spoken, similarity
 from orfkit.pipeline.reading.following.viterbi import Jumps, best_path
 from orfkit.pipeline.reading.text.lexicon import sounds_the_same
 from orfkit.pipeline.reading.text.passage import Passage, Word
@@ -81,12 +81,12 @@ def pair_substitutions(spoken: Sequence[Spoken], words: Sequence[Word]) -> None:
             early, late = (place, place + 1) if before < 0 else (place - 1, place)
             if (before < 0 or after == len(spoken)) and spoken[late].start - spoken[early].end > ADJOINING:
                 break
-            take_as(spoken[place], index, words[index])
+            mark_as_attempt(spoken[place], index, words[index])
 
 
-def take_as(item: Spoken, index: int, word: Word) -> None:
+def mark_as_attempt(item: Spoken, index: int, word: Word) -> None:
     """Mark `item`, in place, as an attempt at `word`, which has this `index` in the passage."""
-    item.index, item.form = index, max(word.forms, key=lambda form: likeness(item.said, form))
+    item.index, item.form = index, max(word.forms, key=lambda form: similarity(item.said, form))
     item.right = sounds_the_same(item.said, item.form)
 
 

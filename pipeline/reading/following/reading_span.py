@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from orfkit.cache import Contour
-from orfkit.pipeline.reading.following.alignment import pair_substitutions, take_as
-from orfkit.pipeline.reading.following.spoken import EXTRA, Spoken, likeness, stretches
+from orfkit.pipeline.reading.following.alignment import mark_as_attempt, pair_substitutions
+from orfkit.pipeline.reading.following.spoken import EXTRA, Spoken, similarity, stretches
 from orfkit.pipeline.reading.text.lexicon import FUNCTION_WORDS, is_word
 from orfkit.pipeline.reading.text.passage import Word
 
@@ -137,7 +137,7 @@ def _take_in_turn(spoken: Sequence[Spoken], indices: range, words: Sequence[Word
     """Take each sound after the last attempt in `spoken` as a try at the next of `indices`."""
     sounds = list(takewhile(lambda item: item.index == EXTRA, spoken[::-1]))[::-1]
     for item, index in zip((sound for sound in sounds if len(sound.said) > 1), indices, strict=False):
-        take_as(item, index, words[index])
+        mark_as_attempt(item, index, words[index])
 
 
 def _doubt_jumps(spoken: Sequence[Spoken]) -> None:
@@ -199,7 +199,7 @@ def _plain(heard: Sequence[str]) -> float:
 
 def _explained(spoken: Sequence[Spoken]) -> float:
     """Return the share of the letters heard that the matched passage words account for."""
-    fits = [1 if item.right else likeness(item.said, item.form) for item in spoken]
+    fits = [1 if item.right else similarity(item.said, item.form) for item in spoken]
     return float(np.average(fits, weights=[len(item.said) + 0.01 for item in spoken]))
 
 

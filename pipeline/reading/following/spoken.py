@@ -32,7 +32,7 @@ class Spoken:
         return self.form if self.right or not self.said else self.said
 
 
-def likeness(a: str, b: str) -> float:
+def similarity(a: str, b: str) -> float:
     """Return the normalised Levenshtein similarity of two spellings, from 0 to 1, ignoring spaces."""
     return Levenshtein.normalized_similarity(a.replace(" ", ""), b.replace(" ", ""))
 

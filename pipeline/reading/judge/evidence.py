@@ -12,7 +12,7 @@ from rapidfuzz.distance import LCSseq, Levenshtein
 
 from orfkit.cache.records import Floats, Ints
 from orfkit.pipeline.reading.following.letters import FLOOR, SPACE, Letters, columns
-from orfkit.pipeline.reading.following.spoken import EXTRA, Spoken, likeness
+from orfkit.pipeline.reading.following.spoken import EXTRA, Spoken, similarity
 from orfkit.pipeline.reading.following.viterbi import BLANK, FIRST_TOKEN
 from orfkit.pipeline.reading.text import lexicon
 
@@ -73,7 +73,7 @@ def _of_spelling(item: Spoken) -> dict[str, float]:
         "known_word": lexicon.is_word(item.form),
         "function_word": item.form in lexicon.FUNCTION_WORDS,
         "heard_function_word": item.said in lexicon.FUNCTION_WORDS,
-        "likeness": likeness(said, form),
+        "likeness": similarity(said, form),
         "phone_likeness": Levenshtein.normalized_similarity(heard, expected),
         "kind_likeness": Levenshtein.normalized_similarity(heard_kinds, kinds),
         "kinds_found": shared / max(1, len(kinds)),

@@ -13,11 +13,11 @@ NAMES = (
 
 def measure(performance: Performance) -> dict[str, float]:
     """Return the phrase-break measures by name, or none if no two passage words were read in order."""
-    junctures = performance.junctures
-    if not junctures:
+    pause_after_word = performance.pause_after_word
+    if not pause_after_word:
         return {}
-    seconds = np.array(list(junctures.values()))
-    expected = np.array([performance.words[index].break_after for index in junctures])
+    seconds = np.array(list(pause_after_word.values()))
+    expected = np.array([performance.words[index].break_after for index in pause_after_word])
     made = seconds > 0
     required = expected == REQUIRED_BREAK
     allowed = expected != NO_BREAK

@@ -49,7 +49,7 @@ class Performance:
         return np.array([phone_count(item.text) for item in self.spoken], float)
 
     @cached_property
-    def junctures(self) -> dict[int, float]:
+    def pause_after_word(self) -> dict[int, float]:
         """The seconds of pause after each passage word, by index, where the next word read is a later one."""
         places = [place for place, kind in enumerate(self.kinds) if kind == WORD and self.words]
         return {

@@ -3,7 +3,7 @@
 import numpy as np
 
 from orfkit.pipeline.reading.counting import WORD
-from orfkit.pipeline.reading.following.spoken import likeness
+from orfkit.pipeline.reading.following.spoken import similarity
 from orfkit.pipeline.reading.following.viterbi import FIRST_TOKEN
 from orfkit.pipeline.reading.measures.performance import Performance, mean, sd
 from orfkit.pipeline.reading.text.lexicon import is_word
@@ -26,7 +26,7 @@ def measure(performance: Performance) -> dict[str, float]:
     if attempts:
         chances = np.array([item.chance for item in attempts])
         values |= {"word_confidence_mean": mean(chances), "word_confidence_lowest": chances.min()}
-        values["letter_match"] = mean(np.array([likeness(item.said, item.form) for item in attempts]))
+        values["letter_match"] = mean(np.array([similarity(item.said, item.form) for item in attempts]))
     if letters is None or not performance.spoken:
         return values
     first, last = np.floor((performance.spans[[0, -1], [0, 1]] - letters.start) / letters.shift).astype(int)
