@@ -18,7 +18,7 @@ OPTIONAL = "optional"  # Doubtful text, such as a subheading, that the child did
 # was then corrected.
 WORD, TRY, REPETITION, INSERTION, NOISE = "word", "try", "repetition", "insertion", "noise"
 ALLOWED_SECONDS = 3.0  # The time allowed to say the next word, or to correct a wrong attempt.
-MIN_LIKENESS = 0.5  # An extra item resembles a neighbouring word if their `similarity` is at least this.
+MIN_SIMILARITY = 0.5  # An extra item resembles a neighbouring word if their `similarity` is at least this.
 FIRST_LINE = 10  # The number of words in a typical line.
 MINUTE = 60.0
 
@@ -120,6 +120,6 @@ def _kind_of_extra(spoken: Sequence[Spoken], place: int) -> str:
         return NOISE
     if after.startswith(said) or max(similarity(said, before), similarity(said, after)) > 0.85:
         return REPETITION  # A false start also counts as a repetition.
-    if similarity(said, after) >= max(MIN_LIKENESS, similarity(said, before)):
+    if similarity(said, after) >= max(MIN_SIMILARITY, similarity(said, before)):
         return TRY
-    return REPETITION if similarity(said, before) >= MIN_LIKENESS else INSERTION
+    return REPETITION if similarity(said, before) >= MIN_SIMILARITY else INSERTION

@@ -44,7 +44,7 @@ def test_a_clean_reading_by_hand(read):
         "pause_mean": 0.75,
     }
     expected |= {"syllables_per_second": 22 / seconds, "articulation_rate": 22 / 6, "word_intensity_mean": 70}
-    # Of 18 pause_after_word, one is a required break and was made. One other was made, and one optional was not.
+    # Of 18 junctures, one is a required break and was made. One other was made, and one optional was not.
     expected |= {"break_true_negatives": 16, "break_false_positives": 1, "break_false_positive_rate": 1 / 17}
     expected |= {
         "break_precision": 0.5,
