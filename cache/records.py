@@ -11,14 +11,18 @@ Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 
 FORMAT_VERSION = 1
-# These are the kinds of shard. Each is stored in a folder of that name.
+# These are the kinds of shard (HDF5 file), each in a folder of that name. COPIES holds features of augmented audio.
 FEATURES, FRAMES, READINGS, COPIES = KINDS = ("features", "frames", "readings", "copies")
 SAMPLE_RATE = 16_000  # In Hz.
 
 
 def same_weights(one: tuple[str, str], other: tuple[str, str]) -> bool:
     """Return whether two checkpoints, each a pair of `Model.fingerprint` and `Model.weights`, are the same."""
-    return one[0] == other[0] or (one[1] != "" and one[1] == other[1])
+    fingerprint, weights = one
+    other_fingerprint, other_weights = other
+    if fingerprint == other_fingerprint:
+        return True
+    return weights != "" and weights == other_weights
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,7 @@ class Model:
     fingerprint: str  # A checksum of its weight files and architecture.
     layers: int
     dim: int
-    front_end_norm: str  # One of "group", "layer" and "no".
+    front_end_norm: str  # The normalisation in the convolutional front end: "group", "layer" or "no".
     pre_norm: bool
     weights: str = ""  # A checksum of the tensors themselves, whatever the file format. Empty if unknown.
 
@@ -49,7 +53,7 @@ class Settings:
     precision: str = "fast"
     trim: bool = True
     egemaps: bool = True
-    aligner: str = ""  # The fingerprint of a second checkpoint that gives the log-probabilities.
+    aligner: str = ""  # The fingerprint of a separate CTC checkpoint used for alignment, if there is one.
 
 
 @dataclass(frozen=True)
@@ -95,7 +99,7 @@ class Features:
     end: float
     frame_start: float  # The centre of the first layer frame.
     frame_shift: float
-    mean: Floats  # (layers + 1, dim)
+    mean: Floats  # Each layer's mean over time, (layers + 1, dim). Layer 0 is the first block's input.
     sd: Floats  # (layers + 1, dim)
     functionals: Mapping[str, float]
     contours: Mapping[str, Contour]
@@ -111,5 +115,5 @@ class Reading:
     words: Mapping[str, NDArray[Any]]  # One row for each word of the passage.
     spoken: Mapping[str, NDArray[Any]]  # One row for each thing that the reader said.
     measures: Mapping[str, float]
-    problem: str
-    vectors: Floats | None = None  # (layers + 1, spoken, dim)
+    problem: str  # A message for the user about what went wrong, or empty.
+    vectors: Floats | None = None  # Each layer's embedding of each spoken item, (layers + 1, spoken, dim).

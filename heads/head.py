@@ -29,8 +29,9 @@ class Options:
 
     head: str = "vanilla"
     layer: int | str = "gaussian"
-    frame_stack: tuple[int, ...] = ()
+    frame_stack: tuple[int, ...] = ()  # The widths of the layers applied to each frame before pooling.
     loss: str = "ccc"
+    # Only the x-vector head takes these two: how it pools over time, and which features it reads.
     pooling: str = ""
     input: str = ""
     seed: int = 0
@@ -60,9 +61,10 @@ class Head(ABC):
     # The losses that predict levels, if the head accepts a loss. The first is the default.
     ordinal_losses: ClassVar[tuple[str, ...]] = ("cce", "qwk")
     layer_weightings: ClassVar[tuple[str, ...]] = WEIGHTINGS
-    training_dtype = torch.float32  # The precision of a frame stack's products during training.
-    reads_layers: bool = True
-    reads_frames: bool = False
+    # The frame stack's matrix multiplications run in this precision during training.
+    training_dtype = torch.float32
+    reads_layers: bool = True  # Whether it reads the encoder's hidden states, pooled or not.
+    reads_frames: bool = False  # Whether it needs those hidden states frame by frame.
     reads_egemaps: bool = False
     # Whether it reads words, measures or anything else that depends on the alignment.
     reads_words: ClassVar[bool] = False

@@ -76,7 +76,10 @@ class Scorer:
         return self.with_text and self.head.needs_text
 
     def predict(self, cache: FeatureCache) -> pd.DataFrame:
-        """Return a table by id of each target `T` on the raters' scale, and its 90% interval `T_low` to `T_high`."""
+        """Return a table of predictions on the raters' scale, indexed by recording id.
+
+        Each target `T` has a column `T`, and columns `T_low` and `T_high` for its 90% prediction interval.
+        """
         if not cache.model.has_weights_of(self.model) or cache.settings.trim != self.settings.trim:
             raise OrfkitError(
                 f"{cache.path}: made with other weights or trimming than this scorer learned from. Extract "
@@ -89,16 +92,17 @@ class Scorer:
         for name, target in self.targets.items():
             score = np.mean([head.predict(x) for head in target.heads], axis=0)
             if target.levels:
-                score = np.floor(score + 0.5)
+                score = np.floor(score + 0.5)  # Round to the nearest level, with halves going up.
             low, high = target.calibration.bounds(score)
             if target.levels:
+                # Round each bound to the nearest level, with halves going towards the score.
                 low, high = np.floor(low + 0.5), np.ceil(high - 0.5)
             columns |= {name: score, f"{name}_low": low, f"{name}_high": high}
         return pd.DataFrame(columns, pd.Index(cache.ids, name="id"))
 
     def _check_readings(self, cache: FeatureCache) -> None:
-        theirs = (cache.settings.aligner, cache.catalog.aligner_weights)
-        if not same_weights(theirs, (self.settings.aligner, self.aligner_weights)):
+        cache_aligner = (cache.settings.aligner, cache.catalog.aligner_weights)
+        if not same_weights(cache_aligner, (self.settings.aligner, self.aligner_weights)):
             raise OrfkitError(
                 f"{cache.path}: not made with this scorer's --aligner. Extract with the same one."
             )
@@ -125,6 +129,7 @@ class Scorer:
             for name, target in self.targets.items()
         }
         description = {"format": SCORER_FORMAT, "checksum": checksum(folder / WEIGHTS)}
+        # The targets are emptied first so that `asdict` does not copy the heads.
         description |= asdict(replace(self, targets={})) | {"targets": targets}
         (folder / DESCRIPTION).write_text(json.dumps(description, indent=2) + "\n", encoding="utf-8")
 
@@ -139,6 +144,7 @@ class Scorer:
             if checksum(folder / WEIGHTS) != saved.pop("checksum"):
                 raise ValueError(f"{WEIGHTS} has changed")
             options = Options(**saved["options"] | {"frame_stack": tuple(saved["options"]["frame_stack"])})
+            # The arrays are regrouped as states[target number][head number][array name].
             states: list[dict[int, State]] = [{} for _ in saved["targets"]]
             for key, array in load_file(folder / WEIGHTS).items():
                 target, head, name = key.split("/", 2)

@@ -41,7 +41,8 @@ def new_figure(width: float, height: float, title: str, caption: Sequence[str]) 
 
     figure = Figure(figsize=(width, height), dpi=130, layout="constrained")
     figure.suptitle(escape_dollars(title), fontweight="bold")
-    lines = [part for line in caption for part in textwrap.wrap(line, int(width * 15))]
+    characters_per_line = int(width * 15)
+    lines = [part for line in caption for part in textwrap.wrap(line, characters_per_line)]
     figure.supxlabel(escape_dollars("\n".join(lines)), fontsize=8, color=GREY)
     axes = figure.subplots()
     axes.spines[["top", "right"]].set_visible(False)
@@ -136,7 +137,7 @@ def features_plot(table: pd.DataFrame, folds: int, caption: Sequence[str]) -> Fi
 def sweep_plot(
     rows: pd.DataFrame, labels: Sequence[str], headline: tuple[str, str], title: str, caption: Sequence[str]
 ) -> Figure:
-    """Return a plot of the two `headline` metrics, with a line for each row of sweep.csv."""
+    """Return a plot of the two `headline` metrics for each design. `rows` is sweep.csv."""
     longest = max(map(len, labels))
     figure, axes = new_figure(6.5 + 0.07 * longest, 2.4 + 0.28 * len(rows), title, caption)
     y = np.arange(len(rows))

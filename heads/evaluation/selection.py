@@ -13,16 +13,19 @@ def recommend(evaluations: Sequence[Evaluation]) -> int:
 def choose_in_each_fold(evaluations: Sequence[Evaluation]) -> Evaluation:
     """Return an evaluation in which each test fold uses the design that its own validation folds prefer.
 
-    This is a fair estimate of choosing a design. The recommended design's own test figure is a little too good,
+    This is nested cross-validation. The recommended design's own test result is slightly optimistic,
     because one fold's validation data is another's test data.
     """
+    metric, _ = evaluations[0].headline
     by_fold = zip(*(evaluation.folds for evaluation in evaluations), strict=True)
     return Evaluation(
         evaluations[0].dataset,
-        [max(folds, key=lambda f: f.val[evaluations[0].headline[0]]) for folds in by_fold],
+        [max(folds, key=lambda fold: fold.val[metric]) for folds in by_fold],
     )
 
 
 def beats_chance(evaluation: Evaluation) -> bool:
     """Return whether the headline metric's 95% interval is wholly above 0. If not, the best design may be luck."""
-    return evaluation.intervals[evaluation.headline[0]][0] > 0
+    metric, _ = evaluation.headline
+    lower_bound = evaluation.intervals[metric][0]
+    return lower_bound > 0

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-EPSILON = 1e-3
+EPSILON = 1e-3  # This keeps the logarithm in `kappa_loss` finite when κ is 1.
 
 
 def ccc_loss(prediction: Tensor, target: Tensor, mask: Tensor) -> Tensor:
@@ -28,15 +28,17 @@ def cross_entropy(logits: Tensor, level: Tensor, mask: Tensor) -> Tensor:
 def soft_kappa(probabilities: Tensor, votes: Tensor, mask: Tensor, prior: Tensor) -> Tensor:
     """Return the quadratic weighted kappa between the model and the individual raters.
 
-    `probabilities` and `votes` are (..., batch, levels) shares. Chance disagreement uses `prior`, the raters' shares
-    over all the training data. With the batch's own shares, a batch of one level would give 0 whatever was predicted,
-    and so teach nothing.
+    `probabilities` and `votes` are the model's and the raters' distributions over levels, (..., batch, levels).
+    Chance disagreement uses `prior`, the distribution of ratings over all the training data. If it used the batch's
+    own distribution, a batch with only one level would have κ = 0 whatever was predicted, and so no gradient.
     """
     levels = torch.arange(votes.shape[-1], device=votes.device)
     penalty = (levels[:, None] - levels).square() / (len(levels) - 1) ** 2
     # This is each recording's expected penalty, for each level that could be its true one.
     cost = (probabilities * mask[..., None]) @ penalty
-    return 1 - (cost * votes).sum((-2, -1)) / ((cost * prior).sum((-2, -1)) + 1e-8)
+    observed_disagreement = (cost * votes).sum((-2, -1))
+    chance_disagreement = (cost * prior).sum((-2, -1))
+    return 1 - observed_disagreement / (chance_disagreement + 1e-8)
 
 
 def kappa_loss(logits: Tensor, votes: Tensor, mask: Tensor, prior: Tensor) -> Tensor:

@@ -19,11 +19,11 @@ SAMPLE_SIZE = 200
 class Sequences:
     """A lazy collection of sequences, one for each recording. Indexing it by an array of rows gives a subset."""
 
-    # This returns the (steps, layers, dim) of item `row * versions + version` of the whole corpus.
+    # Given the index `row * versions + version` in the whole corpus, this returns a (steps, layers, dim) array.
     source: Callable[[int], Floats]
-    rows: Ints
-    usual_length: float
-    # This counts the original and its augmented copies. They share a row, so they are always in the same fold.
+    rows: Ints  # The rows of the whole corpus that this subset holds.
+    usual_length: float  # The typical number of steps in a sequence, which is used to size batches.
+    # Each recording has this many versions: the original and its augmented copies. They share a row, and so a fold.
     versions: int = 1
 
     def __len__(self) -> int:
@@ -37,7 +37,7 @@ class Sequences:
         return self.source(int(self.rows[row]) * self.versions + version)
 
     def sample(self) -> Iterator[Floats]:
-        """Return evenly spaced sequences, enough to fit an input scaling on."""
+        """Return up to `SAMPLE_SIZE` evenly spaced sequences, for estimating how to normalise the inputs."""
         return map(self.read, range(0, len(self), len(self) // SAMPLE_SIZE + 1))
 
 
@@ -52,6 +52,7 @@ def layer_sequences(
     def weighted(row: int) -> Floats:
         return weigh_layers(partial(read, cache.ids[row]), layer, cache.model.layers)
 
+    # The typical length is estimated from up to ten evenly spaced recordings.
     lengths = [len(weighted(row)) for row in range(0, len(cache), len(cache) // 10 + 1)]
     sequences = Sequences(weighted, np.arange(len(cache)), float(np.mean(lengths)))
     return spool(sequences, cache.path) if spooled else sequences

@@ -18,7 +18,7 @@ MAX_MINUTES = 60
 SILENT_RMS = 1e-4
 DEAD_CHANNEL = 0.01  # A channel is ignored if it has less than this share of the loudest channel's power.
 PRE_ROLL = 0.5  # This many seconds are decoded before a segment, so that the codec has settled.
-# A recorder that cannot know a WAV file's final size states at least this many bytes, or none.
+# A recorder that cannot know a WAV file's final size puts a placeholder in the header: 0, or at least this many bytes.
 UNFINISHED_WAV = 500_000_000
 # An MP3 may have this many undecodable packets, such as padding or the tag of a second file joined on.
 STRAY_PACKETS = 3
@@ -33,13 +33,14 @@ class UnusableAudio(OrfkitError):
 
 @contextmanager
 def _opened(path: Path) -> Iterator[InputContainer]:
-    # FFmpeg gets an open file and no protocols, so neither a name nor a playlist can send it elsewhere.
+    # FFmpeg gets an open file and no protocols, so a file name or a playlist cannot make it open a URL or another file.
     with path.open("rb") as file:
         if not (head := file.peek(12)):
             raise UnusableAudio("empty (0 bytes); copy it again from the recorder")
         try:
             container = av.open(file, "r", metadata_errors="ignore", options={"protocol_whitelist": "none"})
         except (av.FFmpegError, OSError) as error:
+            # A file with the signature of MP4, WAV, Ogg or FLAC is taken to be damaged audio.
             if head[4:8] == b"ftyp" or head[:4] in (b"RIFF", b"OggS", b"fLaC"):
                 raise UnusableAudio(CUT_OFF) from error
             raise UnusableAudio("not audio in any known format; check that it plays") from error
@@ -58,7 +59,7 @@ def may_hold_sound(path: Path) -> bool:
         with _opened(path) as container:
             return next(_frames(container), None) is not None
     except UnusableAudio as error:
-        # Pictures in HEIC and WebP start as some audio formats do.
+        # HEIC and WebP pictures have the same signatures as MP4 and WAV, so they look like damaged audio.
         return str(error) == CUT_OFF and path.suffix.lower() not in (".heic", ".heif", ".avif", ".webp")
     except OSError:
         return True  # Keep the file, so that its row of the results says why it cannot be read.
@@ -69,10 +70,10 @@ def _stated_seconds(container: InputContainer) -> float:
     return float((stream.duration or 0) * (stream.time_base or 0))
 
 
-def _promised_seconds(container: InputContainer, path: Path) -> float:
-    """Return the duration that a file was written with, or 0 if FFmpeg can only estimate it.
+def _expected_seconds(container: InputContainer, path: Path) -> float:
+    """Return the duration according to the file's header, which is used to detect a truncated file.
 
-    A WAV file also gives 0 unless it is smaller than its header says.
+    Return 0 if there is nothing to check: FFmpeg can only estimate the duration, or a WAV file is not truncated.
     """
     kind = container.format.name.partition(",")[0]
     seconds = _stated_seconds(container)
@@ -82,9 +83,11 @@ def _promised_seconds(container: InputContainer, path: Path) -> float:
         stated_size = int.from_bytes(head[4:8], "little")
         actual_size = path.stat().st_size
         if actual_size < stated_size < UNFINISHED_WAV:
+            # FFmpeg reports only the audio that is present, so scale it up to the size in the header.
             return seconds * stated_size / actual_size
     if kind == "matroska" and len(container.streams) == 1:
         return ((container.duration or 0) - (container.start_time or 0)) / av.time_base
+    # An MP3 records its length only if it has a Xing or Info header.
     if kind in ("mov", "flac") or (kind == "mp3" and (b"Xing" in head or b"Info" in head)):
         return seconds
     return 0.0
@@ -112,15 +115,17 @@ def load(path: Path, start: float = 0, end: float = 0) -> Floats:
     """Return mono float32 samples within ±1, from `start` to `end` seconds. An `end` of 0 means the file's end."""
     with _opened(path) as container:
         parts = [_mono(part) for part in _decode(container, start, end)]
-        stated = _promised_seconds(container, path)
+        expected_seconds = _expected_seconds(container, path)
     samples = parts[0] if len(parts) == 1 else np.concatenate([np.zeros(0, np.float32), *parts])
     seconds = len(samples) / SAMPLE_RATE
-    if start + seconds < (end or stated) - 0.5:
+    expected_end = end if end else expected_seconds
+    if start + seconds < expected_end - 0.5:
         raise UnusableAudio("it ends before its segment does; correct the segment" if end else CUT_OFF)
     if seconds < MIN_SECONDS:
         raise UnusableAudio(f"too short ({seconds:.2f} s; the least is {MIN_SECONDS} s); record it again")
     block = SAMPLE_RATE // 10
-    if samples[: len(samples) // block * block].reshape(-1, block).std(axis=1).max() < SILENT_RMS:
+    whole_blocks = samples[: len(samples) // block * block].reshape(-1, block)
+    if whole_blocks.std(axis=1).max() < SILENT_RMS:
         raise UnusableAudio("silent; check the microphone and record it again")
     # Float files and lossy codecs overshoot full scale. Scaling keeps the shape that clipping would spoil.
     samples /= max(1.0, float(samples.max()), -float(samples.min()))
@@ -128,7 +133,10 @@ def load(path: Path, start: float = 0, end: float = 0) -> Floats:
 
 
 def _decode(container: InputContainer, start: float, end: float) -> Iterator[Floats]:
-    """Yield a (samples, channels) array for each stretch in one format. Files joined end to end have several."""
+    """Yield a (samples, channels) array for each run of frames that share a sample format, layout and rate.
+
+    There is usually one run, but files that were joined end to end may have several.
+    """
     stream = container.streams.audio[0]
     first, last = round(start * SAMPLE_RATE), round(end * SAMPLE_RATE)
     frames = _frames(container)

@@ -23,13 +23,16 @@ def with_named_passages(corpus: Corpus, passages: Mapping[str, str]) -> Corpus:
         if len(passages) == 1:
             return next(iter(passages))
         without_extension = Path(cell).stem if Path(cell).suffix.lower() in READABLE else cell
-        return by_name.get(cell.casefold(), by_name.get(without_extension.casefold()))
+        if cell.casefold() in by_name:
+            return by_name[cell.casefold()]
+        return by_name.get(without_extension.casefold())
 
     return _fill(corpus, passages, named)
 
 
 def with_heard_passages(corpus: Corpus, passages: Mapping[str, str], features: FeatureCache) -> Corpus:
     """Fill each `text` that is still blank with the passage that is spelt most like what was heard."""
+    # Each word is written in its likeliest spoken form, as the recogniser would spell it.
     spelt = {name: " ".join(w.forms[0] for w in parse_passage(text).words) for name, text in passages.items()}
     usable = set(features.ids)
     transcripts = features.listing.column("transcript")
@@ -38,7 +41,7 @@ def with_heard_passages(corpus: Corpus, passages: Mapping[str, str], features: F
         if id not in usable:
             return None
         heard = _heard(features, id) or transcripts.get(id, "").lower()
-        # A passage is compared only as far as the child could have read.
+        # A child may not finish, so each passage is cut to a few more characters than were heard.
         reach = round(1.2 * len(heard)) + 10
         return max(spelt, key=lambda name: Indel.normalized_similarity(heard, spelt[name][:reach]))
 
