@@ -1,6 +1,6 @@
-"""The accuracy of the word judgements and WCPM: `python -m benchmarks.reading CORPUS`.
+"""The accuracy of the letter judge's verdicts and WCPM: `python -m benchmarks.reading CORPUS`.
 
-It takes the same options as `orfkit.pipeline.rebuild.judge`.
+It takes the same options as `orfkit.pipeline.rebuild.letter_judge`.
 Every figure on speechocean762 comes from judges that were fitted without the speakers that they judge.
 """
 
@@ -27,11 +27,11 @@ from orfkit.pipeline.reading.annotation import Annotation
 from orfkit.pipeline.reading.counting import CORRECT, SELF_CORRECTED
 from orfkit.pipeline.reading.judge.network import Judge
 from orfkit.pipeline.reading.read_along import read_along
-from orfkit.pipeline.rebuild.joined_readings import CHANGED, Changes, Vocabulary, change_text
-from orfkit.pipeline.rebuild.judge import WRONG_AT_MOST, Material, fit
+from orfkit.pipeline.rebuild.judge_training import GOOD_FROM, WRONG_AT_MOST, fit
+from orfkit.pipeline.rebuild.letter_judge import Material
+from orfkit.pipeline.rebuild.miscues import CHANGED, Changes, Vocabulary, change_text
 
 VERSIONS = 3  # The number of changed texts made for each passage.
-WELL_READ = 8  # A word was read well if the experts' median score is at least this.
 
 
 def read_many(cache: FeatureCache, work: Sequence[tuple[str, str, Judge]]) -> list[Reading]:
@@ -75,7 +75,7 @@ def word_table(words: pd.DataFrame) -> str:
     ]
     groups = {"all": words, "children": words[words["child"]], "adults": words[~words["child"]]}
     for name, group in groups.items():
-        false_alarms = 1 - group["right"][group["score"] >= WELL_READ].mean()
+        false_alarms = 1 - group["right"][group["score"] >= GOOD_FROM].mean()
         caught = 1 - group["right"][group["score"] == CHANGED].mean()
         miss = 100 * (group["right"].astype(int) - group["truth"].astype(int))
         errors = (miss.groupby(group[unit]).mean().abs().mean() for unit in ("speaker", "case"))
@@ -141,8 +141,8 @@ def main(corpus: Path, cache: Path, work: Path) -> None:
         unseen = set(dataset.speakers[split.test])
         judges |= dict.fromkeys(unseen, fit(material.examples, without=unseen))
     for name, changes in (
-        ("any other word", Changes(swapped=0.05)),
-        ("one spelt much like it", Changes(0, near=0.05)),
+        ("any other word", {"swapped": 0.05}),
+        ("one spelt much like it", {"spelt alike": 0.05}),
     ):
         print(
             f"\n5% of the words swapped for {name}\n{word_table(judged_words(material, judges, changes))}",

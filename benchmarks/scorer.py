@@ -107,10 +107,10 @@ def changed(run: Run, cache: FeatureCache, work: Path) -> pd.DataFrame:
 
 @click.command()
 @click.argument("corpus", type=click.Path(exists=True, path_type=Path))
-@click.option("--work", type=Path, default="work/bundled", help="As for orfkit.pipeline.rebuild.scorer.")
+@click.option("--work", type=Path, default="work/listener", help="As for orfkit.pipeline.rebuild.scorer.")
 def main(corpus: Path, work: Path) -> None:
     run = scorer.train(corpus, work)
-    cache = FeatureCache(work / "cache")
+    cache = FeatureCache(work / "rated-cache")
     no_text = without_texts(cache.path)
     columns = [
         held_out(run, target, cache.table, predicted_from(no_text, run, target)) for target in scorer.TARGETS

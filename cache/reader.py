@@ -80,7 +80,7 @@ class FeatureCache:
         return self._shard(self._find(id)[0]).members("contours")
 
     def contour(self, id: str, name: str) -> Contour:
-        """Return a recording's `pitch`, `intensity`, `bands`, `egemaps` or `log_probs` contour."""
+        """Return a recording's `pitch`, `intensity`, `bands`, `egemaps`, `log_probs`, `phones` or `voice` contour."""
         place, row = self._find(id)
         shard = self._shard(place)
         if name not in (names := self.contours(id)):
@@ -138,7 +138,11 @@ class FeatureCache:
     def words(self, id: str) -> "pd.DataFrame":
         """Return a table with a row for each word of the passage, with its `status`, `start` and `end`."""
         name, row = self._find_reading(id)
-        return _table(self._shard(name).table("words", row))
+        columns = self._shard(name).table("words", row)
+        columns.setdefault(
+            "told", np.zeros(len(columns["word"]), bool)
+        )  # Version 0.1.0 stored no such column.
+        return _table(columns)
 
     def spoken(self, id: str) -> "pd.DataFrame":
         """Return a table with a row for each thing that the reader said, including repetitions and insertions."""

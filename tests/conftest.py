@@ -59,6 +59,11 @@ def base_model():
 
 
 @pytest.fixture(scope="session")
+def listener():
+    return downloaded("listener")
+
+
+@pytest.fixture(scope="session")
 def whisper():
     return downloaded("openai/whisper-tiny")
 

@@ -10,9 +10,11 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from corpora import read_rows, write_rows
 
+from benchmarks.real_errors import held_out_sentences, marked_wrong, write_manifest
 from orfkit import pipeline
 from orfkit.cache import FeatureCache
 from orfkit.pipeline.paths import SAMPLE
@@ -63,7 +65,7 @@ def test_awkward_files_score_like_the_clean_one_or_are_named(subset, base_model)
     np.testing.assert_allclose(scores, scores[clean], atol=0.3)
 
 
-def test_the_examiners_sheets_score_as_the_plain_text_does(base_model):
+def test_the_examiners_sheets_score_as_the_plain_text_does(listener):
     (row,) = (row for row in read_rows(SAMPLE) if row["id"] == "reader10-kite")
     sheets = [path.read_text(encoding="utf-8") for path in (folder("ORFKIT_AWKWARD") / "sheets").iterdir()]
     rows = [
@@ -74,10 +76,18 @@ def test_the_examiners_sheets_score_as_the_plain_text_does(base_model):
     assert len(table) > 6 and len(table.drop(columns=["id", "text"]).drop_duplicates()) == 1
 
 
-def test_the_clock_gives_what_a_person_would_for_a_stall_and_a_second_reading(base_model):
-    scenes = folder("ORFKIT_AWKWARD") / "scenes"
-    rows = [
-        row for row in read_rows(scenes / "scenes.csv") if row["file"].startswith(("stalls.", "reads-it"))
-    ]
-    table = pipeline.score(write_rows("m.csv", [row | {"file": scenes / row["file"]} for row in rows])).table
-    assert table["wcpm"].tolist() == [13, pytest.approx(157, abs=3)]
+def test_each_staged_scene_gets_the_wcpm_that_a_person_would_give(listener):
+    table = pipeline.score(folder("ORFKIT_AWKWARD") / "scenes/scenes.csv").table.set_index("id")
+    np.testing.assert_allclose(table["wcpm"], table["true_wcpm"].astype(float), atol=2, rtol=0.03)
+    assert "second voice" in table["listen"]["stalls-while-a-neighbour-reads-on"]
+
+
+def test_the_listener_its_judge_and_the_bundled_scorer_are_no_worse_on_real_speech(listener):
+    """The listener and its judge never heard these speakers. Each limit is a little below what was measured."""
+    corpus = folder("ORFKIT_SPEECHOCEAN")
+    sentences = held_out_sentences(corpus)[::3]
+    table = pipeline.score(write_manifest(sentences, Path("m.csv")), cache="cache").table.set_index("id")
+    caught, false_alarms = marked_wrong(sentences, FeatureCache("cache"))
+    assert caught.mean() > 0.64 and false_alarms.mean() < 0.025
+    ratings = pd.read_csv(corpus / "ratings.csv", dtype={"id": str}, index_col="id").filter(like="fluency_")
+    assert table["fluency"].corr(ratings.mean(axis=1)) > 0.93

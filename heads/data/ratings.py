@@ -52,7 +52,16 @@ NUMBERED_OCCASION = re.compile(
 NAME_OR_OCCASION = {"jan", "april", "may", "june", "august", "summer", "autumn"}
 # `orfkit score` writes these columns beside each target's T, T_low and T_high.
 COUNT_COLUMNS = (
-    *("wcpm", "percent_correct", "words_correct", "words_attempted", "misread", "omitted"),
+    *(
+        "wcpm",
+        "wcpm_low",
+        "wcpm_high",
+        "percent_correct",
+        "words_correct",
+        "words_attempted",
+        "misread",
+        "omitted",
+    ),
     *("self_corrections", "repetitions", "insertions", "seconds"),
 )
 REMARK_COLUMNS = ("finished", "norm_band", "listen", "problem")

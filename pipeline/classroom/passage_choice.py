@@ -9,7 +9,7 @@ from rapidfuzz.distance import Indel
 from orfkit.cache import FeatureCache
 from orfkit.pipeline.corpus.passage_files import READABLE
 from orfkit.pipeline.corpus.sources import Corpus
-from orfkit.pipeline.reading.following.letters import cached_letters
+from orfkit.pipeline.reading.following.phones import cached_recognition
 from orfkit.pipeline.reading.text.passage import parse_passage
 
 
@@ -52,8 +52,8 @@ def _heard(features: FeatureCache, id: str) -> str:
     """Return the words of a recording from its supplied word times, or else from the recogniser."""
     if timed := features.listing.timed.get(id):
         return " ".join(word.lower() for word, _, _ in timed)
-    letters = cached_letters(features, id)
-    return letters.spell(0, len(letters.best)) if letters else ""
+    heard = cached_recognition(features, id)
+    return heard.spell(0, len(heard.best)) if heard else ""
 
 
 def _fill(corpus: Corpus, passages: Mapping[str, str], choose: Callable[[str, str], str | None]) -> Corpus:

@@ -15,9 +15,10 @@ from orfkit.pipeline.corpus.sources import Corpus
 from orfkit.pipeline.output.formatting import counted
 from orfkit.pipeline.reading.clock import TimedReading, time_cached_reading
 from orfkit.pipeline.reading.measures import accuracy
+from orfkit.pipeline.reading.uncertainty import wcpm_interval
 
 NO_TEXT = "no text: this scorer learned with texts; give --text, or fill in `text`"
-WORD_COLUMNS = "id index word status start end said confidence late pause_after break_after".split()
+WORD_COLUMNS = "id index word status start end said confidence late told pause_after break_after".split()
 
 log = logging.getLogger(__name__)
 
@@ -50,6 +51,13 @@ def score_table(
 
     counted_readings = {id: reading for id, reading in readings.items() if findings[id].counted}
     clocked = clock_table(counted_readings, ids)
+    intervals = [
+        wcpm_interval(reading, cache.measures["signal_to_noise"][id])
+        for id, reading in counted_readings.items()
+    ]
+    clocked = clocked.join(
+        pd.DataFrame(intervals, list(counted_readings), ["wcpm_low", "wcpm_high"], dtype=float)
+    )
     results = scores.round(2).join(clocked[list(COUNT_COLUMNS)].round(1))
     results = results.join(clocked["finished"]).reset_index(drop=True)
     with_norms = [id in counted_readings and readings[id].has_norms for id in ids]

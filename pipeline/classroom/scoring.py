@@ -20,7 +20,8 @@ from orfkit.pipeline.classroom.score_table import score_column, score_table, tim
 from orfkit.pipeline.corpus.groups import parse_columns
 from orfkit.pipeline.corpus.passage_files import describe_left_out, read_passages
 from orfkit.pipeline.corpus.sources import Corpus, read_corpus
-from orfkit.pipeline.encoders.checkpoint import find_checkpoint
+from orfkit.pipeline.encoders.checkpoint import find_checkpoint, find_listener
+from orfkit.pipeline.encoders.families.listener import LISTENER
 from orfkit.pipeline.extraction.audio_identity import list_recordings, stamp
 from orfkit.pipeline.extraction.request import Request
 from orfkit.pipeline.extraction.run import extraction_run
@@ -99,7 +100,7 @@ def score(
         by: One or more manifest columns. Each group of rows gets its own page in the report.
         grade: The grade from 1 to 6, for the rows that have none. With the season, it gives the norm band.
         season: "fall", "winter" or "spring", for the rows that have none.
-        model: The folder of the scorer's wav2vec2 checkpoint, if it has moved.
+        model: The folder of the scorer's checkpoint, if it has moved. The bundled scorer's is whisper-small.
         cache: A feature cache to reuse, which keeps its own corpus. By default `score` uses a cache of its own.
         device: "cpu", "cuda" or "cuda:N". By default a GPU is used if there is one.
         jobs: The number of cores to use. By default all are used.
@@ -201,7 +202,10 @@ def _request(scorer: Scorer, model: PathLike | None, existing: bool) -> Request:
 
     An existing cache keeps its precision.
     """
-    checkpoint = find_checkpoint(os.fspath(model or scorer.model.name))
+    if model and scorer.model.name == LISTENER and model != LISTENER:
+        checkpoint = find_listener(os.fspath(model))
+    else:
+        checkpoint = find_checkpoint(os.fspath(model or scorer.model.name))
     head, settings = scorer.head, scorer.settings
     if not checkpoint.model.has_weights_of(scorer.model):
         raise OrfkitError(

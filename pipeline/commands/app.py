@@ -62,7 +62,7 @@ def demo(**given: Any) -> None:
     "[default: facebook/wav2vec2-large-960h-lv60-self]",
 )
 @click.option(
-    "--aligner", metavar="M", help="A second checkpoint for word times, if the first has no CTC head."
+    "--aligner", metavar="M", help="A second recogniser to follow the texts: listener, or a CTC checkpoint."
 )
 @click.option("--precision", type=click.Choice(["fast", "exact"]), help="exact is float32.  [default: fast]")
 @click.option("--frames", metavar="all|none|17,18", help="Layers whose frames are stored.  [default: all]")

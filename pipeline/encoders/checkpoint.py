@@ -5,7 +5,8 @@ import logging
 import string
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from orfkit.cache import Model, OrfkitError
 from orfkit.cache.files import checksum, digest
 from orfkit.cache.records import SAMPLE_RATE
 from orfkit.pipeline.encoders.families import FAMILIES
+from orfkit.pipeline.encoders.families.listener import LISTENER, LISTENER_ENCODER, WITHOUT_HEADS
 from orfkit.pipeline.encoders.fingerprint import tensors_checksum
 from orfkit.pipeline.encoders.hub import BASE_MODEL, download, weight_files
 from orfkit.pipeline.encoders.shape import Shape
@@ -38,9 +40,30 @@ class Checkpoint:
         """Whether the CTC vocabulary has all the letters from a to z."""
         return set(string.ascii_lowercase) <= {token.lower() for token in self.vocabulary}
 
+    @property
+    def hears_english(self) -> bool:
+        """Whether a reading can be followed by its letters or its phones."""
+        return self.spells_english or self.model_type == LISTENER
 
-def find_checkpoint(name: str) -> Checkpoint:
-    """Return the checkpoint in a local folder, or a model on the Hugging Face hub, which is downloaded once."""
+    @cached_property
+    def contour_names(self) -> dict[str, tuple[str, ...]]:
+        """The column names of each contour that its heads may give."""
+        return {"log_probs": self.vocabulary, **FAMILIES[self.model_type].contour_names()}
+
+
+def find_listener(encoder: str = LISTENER_ENCODER, family: str = LISTENER) -> Checkpoint:
+    """Return the listener, or with `WITHOUT_HEADS` as the `family` its bare encoder. `encoder` may be a folder."""
+    checkpoint = find_checkpoint(encoder, family)
+    return replace(checkpoint, model=replace(checkpoint.model, name=family))
+
+
+def find_checkpoint(name: str, family: str | None = None) -> Checkpoint:
+    """Return the checkpoint in a local folder, or a model on the Hugging Face hub, which is downloaded once.
+
+    `family` is a key of `FAMILIES` to run it as, in place of its own model type.
+    """
+    if name in (LISTENER, WITHOUT_HEADS):
+        return find_listener(family=name)
     folder = Path(name).expanduser()
     if folder.is_dir():
         folder = folder.resolve()
@@ -50,10 +73,12 @@ def find_checkpoint(name: str) -> Checkpoint:
     config = _json(folder / "config.json")
     weights = weight_files(folder)
     if config.get("model_type") not in FAMILIES or not weights:
+        known = ", ".join(kind for kind in FAMILIES if kind not in (LISTENER, WITHOUT_HEADS))
         raise OrfkitError(
             f"{name}: not a speech encoder that orfkit knows. It needs its weights beside a config.json whose "
-            f"model_type is one of {', '.join(FAMILIES)}. Try --model {BASE_MODEL}."
+            f"model_type is one of {known}. Try --model {BASE_MODEL}."
         )
+    config["model_type"] = family or config["model_type"]
     shape = _shape(name, folder, config)
     with ThreadPoolExecutor() as pool:
         files = pool.map(checksum, weights)

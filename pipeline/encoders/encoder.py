@@ -21,12 +21,14 @@ from orfkit.pipeline.encoders.tuned.precision_check import choose_float32_parts
 
 @dataclass(frozen=True)
 class Encoding:
-    """One recording's mean and SD over time for each layer, its requested frames, and any CTC log-probabilities."""
+    """One recording's mean and SD over time for each layer, its requested frames, and its heads' outputs."""
 
     mean: Floats  # (layers + 1, dim)
     sd: Floats  # (layers + 1, dim)
     frames: Mapping[int, Frames]
-    log_probs: Floats | None  # (frames, vocabulary)
+    contours: Mapping[
+        str, Floats
+    ]  # Each is (frames, columns): a CTC head's `log_probs`, or the listener's outputs.
 
 
 class Encoder:
@@ -53,6 +55,7 @@ class Encoder:
         plain = family.load(checkpoint.folder, self.shape, device)
         exact = family.tune(plain, torch.float32) if tuned else None
         self.network: Network = exact or plain
+        self.heads = family.load_heads(device)
         dtype = fast_dtype(device) if precision == "fast" else torch.float32
         if exact and dtype != torch.float32 and (reduced := family.tune(plain, dtype)):
             if float32_parts is None:
@@ -102,13 +105,12 @@ class Encoder:
         """Encode a long waveform in overlapping windows, and combine their statistics and frames."""
         count = self.shape.frame_count(len(waveform))
         frame_rate = SAMPLE_RATE / self.shape.stride
-        window_count = math.ceil(count / (self.shape.kept_seconds * frame_rate))
-        boundaries = np.linspace(0, count, window_count + 1).round().astype(int)
+        boundaries = self.shape.window_edges(count)
         input_for = self.network.prepare(waveform)
         context = round(self.shape.context_seconds * frame_rate)
         on_disk = FramesOnDisk(scratch)
         parts = []
-        for start, stop in pairwise(boundaries.tolist()):
+        for start, stop in pairwise(boundaries):
             seen = range(max(0, start - context), min(count, stop + context))
             kept = range(start - seen.start, stop - seen.start)
             (part,) = self._encode([input_for(seen)], [len(seen)], [kept], frames)
@@ -119,9 +121,10 @@ class Encoder:
         variance = np.average(
             [part.sd**2 + (part.mean - mean) ** 2 for part in parts], axis=0, weights=shares
         )
-        windows = [part.log_probs for part in parts if part.log_probs is not None]
-        log_probs = np.concatenate(windows) if windows else None
-        return Encoding(mean.astype(np.float32), np.sqrt(variance).astype(np.float32), on_disk, log_probs)
+        contours = {
+            name: np.concatenate([part.contours[name] for part in parts]) for name in parts[0].contours
+        }
+        return Encoding(mean.astype(np.float32), np.sqrt(variance).astype(np.float32), on_disk, contours)
 
     def _encode(
         self,
@@ -141,16 +144,20 @@ class Encoder:
         grid = torch.stack([torch.cat([r, r[:1].expand(max(counts) - len(r))]) for r in kept]).to(self.device)
         divisor = torch.tensor(counts, device=self.device)[:, None]
 
-        moments, stored = [], {}
+        moments, stored, for_heads = [], {}, {}
         for number, layer in enumerate(self.network.layers(inputs, lengths)):
             x = layer.index_select(0, grid.flatten()).unflatten(0, grid.shape)
+            if self.heads and number in self.heads.layers:
+                for_heads[number] = layer
             if number in frames:
                 parts = _quantise(x) if self.quantise else (x.clone(),)
                 # On a GPU, the copy runs while the next layer does.
                 stored[number] = [part.to("cpu", non_blocking=True) for part in parts]
             moments.append(_moments(x, divisor))
-        head = self.network.ctc_head
-        log_probs = None if head is None else head(layer).log_softmax(-1)[grid].cpu().numpy()
+        outputs = self.heads(for_heads, lengths) if self.heads else {}
+        if self.network.ctc_head is not None:
+            outputs["log_probs"] = self.network.ctc_head(layer).log_softmax(-1)
+        contours = {name: values[grid].cpu().numpy() for name, values in outputs.items()}
         mean, sd = torch.stack(moments, dim=2).cpu().numpy()  # This also waits for the copies above.
         arrays = {number: [part.numpy() for part in parts] for number, parts in stored.items()}
         return [
@@ -161,7 +168,7 @@ class Encoder:
                     n: Frames(values[i, :count], *(p[i] for p in rest))
                     for n, (values, *rest) in arrays.items()
                 },
-                None if log_probs is None else log_probs[i, :count],
+                {name: values[i, :count] for name, values in contours.items()},
             )
             for i, count in enumerate(counts)
         ]

@@ -53,7 +53,8 @@ class TransformersNetwork(Network):
 def model_input(extractor: Any, shape: Shape, samples: Floats, frames: range) -> Tensor:
     """Return the feature extractor's output for the samples that give these frames, as a batch of one."""
     part = samples[shape.samples_under(frames, len(samples))]
-    features = extractor(part, sampling_rate=SAMPLE_RATE, return_tensors="pt")
+    padding = "max_length" if shape.pads_input else "longest"
+    features = extractor(part, sampling_rate=SAMPLE_RATE, padding=padding, return_tensors="pt")
     values: Tensor = features[extractor.model_input_names[0]]
     return values
 

@@ -1,6 +1,9 @@
 """What orfkit needs to know of an encoder before loading it."""
 
+import math
 from dataclasses import dataclass
+
+import numpy as np
 
 from orfkit.cache.records import SAMPLE_RATE
 
@@ -23,6 +26,9 @@ class Shape:
     one_pass_seconds: float = 90
     kept_seconds: float = 30  # At most this much of each window's output is kept.
     context_seconds: float = 5  # Each window also takes in this much audio on either side.
+    fixed_windows: bool = (
+        False  # Whether windows start at fixed times, and not so that they are of one length.
+    )
     pads_input: bool = False  # Whether every input is padded to `one_pass_seconds`.
 
     def frame_count(self, samples: int) -> int:
@@ -32,6 +38,15 @@ class Shape:
     def frame_grid(self, start: float) -> tuple[float, float]:
         """Return the first frame's centre and the shift between frames, in seconds, for audio from `start` on."""
         return start + self.first_centre / SAMPLE_RATE, self.stride / SAMPLE_RATE
+
+    def window_edges(self, count: int) -> list[int]:
+        """Return the first frame that is kept of each window of a long recording, and then `count`."""
+        kept = self.kept_seconds * SAMPLE_RATE / self.stride
+        if self.fixed_windows:
+            # The last frames of all stay with the window before them if they fit in its context.
+            context = round(self.context_seconds * SAMPLE_RATE / self.stride)
+            return [*range(0, count - context, round(kept)), count]
+        return list(map(int, np.linspace(0, count, math.ceil(count / kept) + 1).round()))
 
     def samples_under(self, frames: range, samples: int) -> slice:
         """Return the part of a recording of `samples` samples that gives these frames."""

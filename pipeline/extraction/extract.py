@@ -4,13 +4,14 @@ import logging
 import os
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from orfkit.cache import FeatureCache, OrfkitError
+from orfkit.cache.catalog import is_cache
 from orfkit.cache.listing import Listing
 from orfkit.pipeline.corpus.sources import Corpus, read_corpus
-from orfkit.pipeline.encoders.checkpoint import find_checkpoint
+from orfkit.pipeline.encoders.checkpoint import find_checkpoint, find_listener
 from orfkit.pipeline.extraction.audio_identity import list_recordings
 from orfkit.pipeline.extraction.contents import Contents, list_skipped
 from orfkit.pipeline.extraction.duplicates import find_duplicates
@@ -94,7 +95,20 @@ def extract(
         jobs=jobs,
         scheduler=scheduler,
     )
-    return extract_corpus(corpus, Path(cache).expanduser(), request)
+    folder = Path(cache).expanduser()
+    if corpus and not is_cache(folder) and _needs_listener(corpus, request):
+        log.info("This model has no English CTC head, so the listener will follow the texts.")
+        request = replace(request, aligner=find_listener())
+    return extract_corpus(corpus, folder, request)
+
+
+def _needs_listener(corpus: Corpus, request: Request) -> bool:
+    """Whether some row has a text that neither the model, an aligner nor given word times could follow."""
+    if request.aligner or request.checkpoint is None or request.checkpoint.hears_english:
+        return False
+    return any(
+        text and not words for text, words in zip(corpus.column("text"), corpus.column("words"), strict=True)
+    )
 
 
 def extract_corpus(corpus: Corpus | None, folder: Path, request: Request) -> Extraction:

@@ -10,7 +10,7 @@ from orfkit.cache.catalog import Catalog, is_cache
 from orfkit.cache.records import same_weights
 from orfkit.cache.writer import CacheWriter
 from orfkit.pipeline.encoders.checkpoint import Checkpoint, find_checkpoint
-from orfkit.pipeline.encoders.hub import BASE_MODEL
+from orfkit.pipeline.encoders.families.listener import LISTENER
 
 NEVER_MIX = "Models and settings never mix in one cache: use another --cache."
 MAX_COPIES = 20
@@ -111,8 +111,8 @@ def check_weights(writer: CacheWriter, checkpoint: Checkpoint | None, aligner: C
             )
         writer.note_model(checkpoint.model)
     if aligner:
-        if not aligner.spells_english:
-            raise OrfkitError(f"{aligner.model.name}: has no English CTC head. Try --aligner {BASE_MODEL}.")
+        if not aligner.hears_english:
+            raise OrfkitError(f"{aligner.model.name}: has no English CTC head. Try --aligner {LISTENER}.")
         stored = (catalog.settings.aligner, catalog.aligner_weights)
         if not same_weights((aligner.model.fingerprint, aligner.model.weights), stored):
             raise OrfkitError(f"{catalog.folder}: not made with --aligner {aligner.model.name}. {NEVER_MIX}")

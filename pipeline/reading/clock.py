@@ -163,10 +163,11 @@ def _words_marked_so_far(words: pd.DataFrame, spoken: pd.DataFrame, count: int) 
     heard = spoken.iloc[:count]
     counted = heard["index"][heard["kind"] == counting.WORD]
     unsettled = ~words.index.isin(counted) & (words["status"] != counting.OPTIONAL)
+    reached = words.index <= max(heard["index"], default=EXTRA)
+    unsettled &= ~(reached & words["told"])
     words = words.copy()
     words.loc[unsettled, ["start", "end", "confidence", "pause_after"]] = np.nan
-    words.loc[unsettled, ["said", "late"]] = "", False
-    reached = words.index <= max(heard["index"], default=EXTRA)
+    words.loc[unsettled, ["said", "late", "told"]] = "", False, False
     words.loc[unsettled, "status"] = np.where(reached, counting.OMITTED, counting.NOT_REACHED)[unsettled]
     # A wrong attempt counts as a misreading if it was corrected only after those items.
     tries = heard[(heard["kind"] == counting.TRY) & heard["index"].isin(words.index[unsettled])]

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from orfkit.pipeline.reading.following.spoken import EXTRA, Spoken, similarity
@@ -30,10 +30,16 @@ class Verdict:
     status: str
     place: int | None = None  # The position, among the spoken items, of the attempt that counts.
     late: bool = False  # Whether the word counts as misread only because it took too long.
+    told: bool = False  # Whether it counts as misread because someone else gave it to the reader.
 
 
-def count(spoken: Sequence[Spoken], words: Sequence[Word]) -> tuple[list[Verdict], list[str]]:
-    """Return a verdict on each passage word, and the kind of each spoken item."""
+def count(
+    spoken: Sequence[Spoken], words: Sequence[Word], told: Mapping[int, float]
+) -> tuple[list[Verdict], list[str]]:
+    """Return a verdict on each passage word, and the kind of each spoken item.
+
+    `told` has the time at which each word that was given to the reader ended, by its index.
+    """
     tries: dict[int, list[int]] = defaultdict(list)
     kinds = [
         _kind_of_extra(spoken, place) if item.index == EXTRA else REPETITION
@@ -47,6 +53,9 @@ def count(spoken: Sequence[Spoken], words: Sequence[Word]) -> tuple[list[Verdict
     reached = max((item.index for item in spoken), default=EXTRA)
     verdicts = []
     for index in range(len(words)):
+        if not tries[index] and index in told:
+            verdicts.append(Verdict(MISREAD, told=True))
+            continue
         if not tries[index]:
             verdicts.append(Verdict(OMITTED if index <= reached else NOT_REACHED))
             continue
@@ -55,8 +64,8 @@ def count(spoken: Sequence[Spoken], words: Sequence[Word]) -> tuple[list[Verdict
         for wrong in tries[index][: tries[index].index(place)]:
             kinds[wrong] = TRY
         kinds[place] = WORD
-        if not spoken[place].right:
-            verdicts.append(Verdict(MISREAD, place))
+        if not spoken[place].right or index in told:
+            verdicts.append(Verdict(MISREAD, place, told=index in told))
             continue
         after_try = place > 0 and kinds[place - 1] == TRY and spoken[place - 1].index == EXTRA
         # The time allowed runs from the wrong attempt if there was one, and otherwise from the previous word.
@@ -67,7 +76,10 @@ def count(spoken: Sequence[Spoken], words: Sequence[Word]) -> tuple[list[Verdict
         else:
             status = CORRECT
             timed_from = next((p for p in range(place - 1, -1, -1) if spoken[p].form), place)
-        if spoken[place].start - spoken[timed_from].end > ALLOWED_SECONDS:
+        waited = spoken[place].start - max(spoken[timed_from].end, told.get(index - 1, 0))
+        # Each word that was missed on the way has its own allowance, so that one error never causes a second.
+        missed = 0 if spoken[timed_from].index == EXTRA else max(0, index - spoken[timed_from].index - 1)
+        if waited > ALLOWED_SECONDS * (1 + missed):
             verdicts.append(Verdict(MISREAD, place, late=True))
         else:
             verdicts.append(Verdict(status, place))

@@ -1,9 +1,10 @@
 """Computing one recording's word table and reading measures from its contours and its annotation."""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,90 +13,136 @@ from orfkit.cache import Contour
 from orfkit.cache.records import Reading
 from orfkit.pipeline.reading import counting
 from orfkit.pipeline.reading.annotation import Annotation
-from orfkit.pipeline.reading.following import alignment, reading_span, transcript
-from orfkit.pipeline.reading.following.letters import Letters
+from orfkit.pipeline.reading.following import alignment, transcript
+from orfkit.pipeline.reading.following.phones import recognitions
+from orfkit.pipeline.reading.following.reading_span import within_reading
+from orfkit.pipeline.reading.following.recognition import Recognition
 from orfkit.pipeline.reading.following.spoken import EXTRA, Spoken
+from orfkit.pipeline.reading.following.talk import is_another_passage
+from orfkit.pipeline.reading.following.told_words import told_words
+from orfkit.pipeline.reading.following.voices import other_voices
 from orfkit.pipeline.reading.following.word_boundaries import fit_to_sound
 from orfkit.pipeline.reading.judge.network import Judge, shipped_judge
-from orfkit.pipeline.reading.measures import measure
+from orfkit.pipeline.reading.measures import measure, recognition
 from orfkit.pipeline.reading.measures.performance import Performance
 from orfkit.pipeline.reading.text.language import is_english
 from orfkit.pipeline.reading.text.passage import Passage, parse_passage
 
 WRONG_PASSAGE = "wrong passage: what was read is not this text; check the `text` of this recording"
-NO_TIMES = "no word times: the model has no English CTC head; extract with --aligner, or give `words`"
+NO_TIMES = (
+    "no word times: the model has no English CTC head; extract with --aligner listener, or give `words`"
+)
 TRANSCRIPT_TOO_LONG = "the transcript does not fit in the audio; check the `transcript` of this recording"
 TIMES_TOO_LATE = "the word times run past the end of the audio; check the `words` of this recording"
 NOT_ENGLISH = "the text is not English, and only English readings can be followed; check the `text`"
 BREAKS = np.array(["", "optional", "required"])
 
 
+class Followed(NamedTuple):
+    spoken: list[Spoken]  # What the reader said.
+    others: list[Spoken]  # What other voices said.
+    problem: str = ""
+
+
 def read_along(
     contours: Mapping[str, Contour], recording_end: float, annotation: Annotation, judge: Judge | None = None
 ) -> Reading:
     """Return the words and measures of one recording, which ends at `recording_end` seconds of its file."""
-    letters = Letters.of(contours["log_probs"]) if "log_probs" in contours else None
-    passage = parse_passage(annotation.text)
+    found = recognitions(contours)
+    performance, problem = _perform(found[0] if found else None, contours, recording_end, annotation, judge)
+    measures = measure(performance)
+    for letters in found[1:]:
+        # The listener gives the words, but the letter measures still come from the model's own CTC head.
+        measures |= recognition.measure(_perform(letters, contours, recording_end, annotation, None)[0])
+    return _build_reading(performance, measures, problem)
 
-    def follow(text: Passage) -> tuple[list[Spoken], str]:
-        return _follow(letters, contours, recording_end, annotation, text, judge or shipped_judge())
+
+def _perform(
+    heard: Recognition | None,
+    contours: Mapping[str, Contour],
+    recording_end: float,
+    annotation: Annotation,
+    judge: Judge | None,
+) -> tuple[Performance, str]:
+    """Return the reading as one recogniser heard it, and a problem message or ""."""
+
+    def follow(text: Passage) -> Followed:
+        return _follow(heard, contours, recording_end, annotation, text, judge)
+
+    def without_passage(spoken: Sequence[Spoken]) -> Performance:
+        return Performance(contours, heard, spoken, [counting.WORD] * len(spoken))
 
     if not is_english(annotation.text):
-        spoken, _ = follow(parse_passage(""))
-        return _build_reading(
-            Performance(contours, letters, spoken, [counting.WORD] * len(spoken)), NOT_ENGLISH
-        )
+        return without_passage(follow(parse_passage("")).spoken), NOT_ENGLISH
+    passage = parse_passage(annotation.text)
+    spoken, others, problem = follow(passage)
+    if problem or not passage.words:
+        return without_passage(spoken), problem
 
-    spoken, problem = follow(passage)
     # Doubtful text that was not read is taken out, and the reading is followed as if it had not been printed.
     kept = _words_to_count(passage, spoken)
     counted = replace(passage, words=tuple(passage.words[index] for index in kept))
     if len(kept) < len(passage.words):
-        spoken, problem = follow(counted)
-    if passage.words and not problem and reading_span.is_another_passage(spoken, counted.words):
-        spoken, problem = _unmatched(spoken), WRONG_PASSAGE
-    if problem or not passage.words:
-        return _build_reading(Performance(contours, letters, spoken, [counting.WORD] * len(spoken)), problem)
+        spoken, others, _ = follow(counted)
+    reading = within_reading(list(map(copy, spoken)), counted.words)
+    if is_another_passage(spoken, reading, counted.words):
+        return without_passage(_unmatched(spoken)), WRONG_PASSAGE
 
-    spoken = reading_span.within_reading(spoken, counted.words, contours["pitch"])
-    counted_verdicts, kinds = counting.count(spoken, counted.words)
+    counted_verdicts, kinds = counting.count(
+        reading, counted.words, told_words(reading, others, counted.words)
+    )
     verdicts = [counting.Verdict(counting.OPTIONAL)] * len(passage.words)
     for index, verdict in zip(kept, counted_verdicts, strict=True):
         verdicts[index] = verdict
-    spoken = [item if item.index == EXTRA else replace(item, index=kept[item.index]) for item in spoken]
-    return _build_reading(Performance(contours, letters, spoken, kinds, passage.words, verdicts), "")
+    reading = [item if item.index == EXTRA else replace(item, index=kept[item.index]) for item in reading]
+    return Performance(contours, heard, reading, kinds, passage.words, verdicts, others), ""
 
 
 def _follow(
-    letters: Letters | None,
+    heard: Recognition | None,
     contours: Mapping[str, Contour],
     recording_end: float,
     annotation: Annotation,
     passage: Passage,
-    judge: Judge,
-) -> tuple[list[Spoken], str]:
-    """Return everything that was said, matched to the passage's words, and a problem message or ""."""
+    judge: Judge | None,
+) -> Followed:
+    """Return everything that was said, matched to the passage's words."""
     transcribed = transcript.transcribed_words(annotation.transcript)
     if annotation.timed:
         if annotation.timed[-1][2] > recording_end + 0.5:
-            return [], TIMES_TOO_LATE
+            return Followed([], [], TIMES_TOO_LATE)
         spoken = transcript.timed_words(annotation.timed)
-    elif letters is None:
-        return [], NO_TIMES
+    elif heard is None:
+        return Followed([], [], NO_TIMES)
+    elif passage.words and not transcribed:
+        return _follow_the_reader(heard, contours, passage, judge or shipped_judge(heard))
     else:
-        if transcribed:
-            spoken = alignment.align_transcript(letters, transcribed)
-            if not spoken:
-                return [], TRANSCRIPT_TOO_LONG
-        elif passage.words:
-            spoken = alignment.align_passage(letters, passage)
-            judge(letters, spoken)
-        else:
-            spoken = alignment.free_transcript(letters)
-        fit_to_sound(spoken, contours["intensity"], letters.start, letters.seconds(len(letters.best)))
-    if passage.words and (annotation.timed or transcribed):
-        spoken = transcript.compare(spoken, passage)
-    return spoken, ""
+        spoken = (
+            alignment.align_transcript(heard, transcribed)
+            if transcribed
+            else alignment.free_transcript(heard)
+        )
+        if transcribed and not spoken:
+            return Followed([], [], TRANSCRIPT_TOO_LONG)
+        fit_to_sound(spoken, contours["intensity"], heard.start, heard.seconds(len(heard.best)))
+    return Followed(transcript.compare(spoken, passage) if passage.words else spoken, [])
+
+
+def _follow_the_reader(
+    heard: Recognition, contours: Mapping[str, Contour], passage: Passage, judge: Judge
+) -> Followed:
+    """Search for the passage in everything that was heard, and then again with other people's voices silenced."""
+
+    def search(audible: Recognition) -> list[Spoken]:
+        spoken = alignment.align_passage(audible, passage)
+        judge(audible, spoken)
+        fit_to_sound(spoken, contours["intensity"], heard.start, heard.seconds(len(heard.best)))
+        return spoken
+
+    spoken = search(heard)
+    if others := other_voices(spoken, contours):
+        spoken = search(heard.silenced([(item.first, item.last) for item in others]))
+    return Followed(spoken, others)
 
 
 def _words_to_count(passage: Passage, spoken: Sequence[Spoken]) -> list[int]:
@@ -114,7 +161,7 @@ def _unmatched(spoken: list[Spoken]) -> list[Spoken]:
     return [Spoken(item.said, item.start, item.end) for item in spoken if item.said]
 
 
-def _build_reading(performance: Performance, problem: str) -> Reading:
+def _build_reading(performance: Performance, measures: dict[str, float], problem: str) -> Reading:
     spoken, verdicts, words = performance.spoken, performance.verdicts, performance.words
     blank = Spoken("", np.nan, np.nan)
     counted = [blank if verdict.place is None else spoken[verdict.place] for verdict in verdicts]
@@ -126,6 +173,7 @@ def _build_reading(performance: Performance, problem: str) -> Reading:
         "said": np.array([item.said for item in counted], str),
         "confidence": np.array([item.chance for item in counted], float),
         "late": np.array([verdict.late for verdict in verdicts], bool),
+        "told": np.array([verdict.told for verdict in verdicts], bool),
         "pause_after": np.array(
             [performance.pause_after_word.get(i, np.nan) for i in range(len(words))], float
         ),
@@ -138,4 +186,4 @@ def _build_reading(performance: Performance, problem: str) -> Reading:
         "start": performance.spans[:, 0],
         "end": performance.spans[:, 1],
     }
-    return Reading(word_table, spoken_table, measure(performance), problem)
+    return Reading(word_table, spoken_table, measures, problem)

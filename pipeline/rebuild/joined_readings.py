@@ -1,8 +1,4 @@
-"""Building passages with known miscues from speechocean762.
-
-A reader's sentences are joined into one recording, and then the text is changed so that it differs from what was
-read.
-"""
+"""Reading speechocean762's rated sentences, and joining a reader's sentences into passages."""
 
 import wave
 from collections import defaultdict
@@ -12,8 +8,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from rapidfuzz import process
-from rapidfuzz.distance import Levenshtein
 
 from orfkit import pipeline
 from orfkit.cache import FeatureCache
@@ -21,12 +15,9 @@ from orfkit.cache.catalog import is_cache
 from orfkit.cache.records import SAMPLE_RATE, Floats
 from orfkit.pipeline.audio import decode
 from orfkit.pipeline.encoders.hub import BASE_MODEL
-from orfkit.pipeline.reading.text.lexicon import sounds_the_same
 
-CHANGE_KINDS = ("swapped", "near", "added", "removed", "unchanged")
 PASSAGE_WORDS = 60
 ADULT = 16  # The age in years from which a reader counts as an adult.
-CHANGED = -1.0  # This replaces the experts' score for a word that the reader never saw.
 
 
 @dataclass(frozen=True)
@@ -119,50 +110,3 @@ def extract_passages(passages: Sequence[Rated], folder: Path) -> FeatureCache:
             folder / "audio", cache=folder / "cache", model=BASE_MODEL, frames="none", egemaps=False
         )
     return FeatureCache(folder / "cache")
-
-
-@dataclass(frozen=True)
-class Changes:
-    """The share of a text's words that get each kind of change."""
-
-    swapped: float = 0.05  # Replaced by a random word, so the reader seems to misread it.
-    near: float = 0.0  # Replaced by a similarly spelt word, as in children's misreadings.
-    added: float = 0.0  # Added to the text, so the reader seems to omit it.
-    removed: float = 0.0  # Removed from the text, so the reader seems to insert it.
-
-
-class Vocabulary:
-    """The words of some recordings, both with repeats (`running`) and without (`distinct`).
-
-    A word is drawn from either list with equal chance, so that short common words come up too.
-    """
-
-    def __init__(self, recordings: Sequence[Rated]) -> None:
-        self.running = [word for rated in recordings for word in rated.words]
-        self.distinct = sorted(set(self.running))
-
-
-def change_text(
-    rated: Rated, changes: Changes, vocabulary: Vocabulary, random: np.random.Generator
-) -> tuple[str, list[float]]:
-    """Return a randomly changed text for a recording, and the score of each word of that text."""
-    distinct = vocabulary.distinct
-    cumulative_shares = np.cumsum([changes.swapped, changes.near, changes.added, changes.removed])
-    words, scores = [], []
-    for position, (word, score) in enumerate(zip(rated.words, rated.scores, strict=True)):
-        kind = CHANGE_KINDS[int(np.searchsorted(cumulative_shares, random.random()))]
-        pool = vocabulary.running if random.random() < 0.5 else distinct
-        other = pool[random.integers(len(pool))]
-        if kind == "near":
-            alike = process.extract(word, distinct, scorer=Levenshtein.normalized_similarity, limit=12)
-            other = alike[random.integers(len(alike))][0]
-        if kind == "added" and position and other not in rated.words[position - 1 : position + 1]:
-            words.append(other)
-            scores.append(CHANGED)
-        elif kind in ("swapped", "near") and not sounds_the_same(word, other):
-            word, score = other, CHANGED
-        elif kind == "removed" and position not in rated.ends:
-            continue
-        words.append(word + "." if position in rated.ends else word)
-        scores.append(score)
-    return " ".join(words), scores

@@ -13,66 +13,77 @@ import numpy as np
 import pandas as pd
 
 from orfkit import pipeline
+from orfkit.cache import Settings
 from orfkit.cache.catalog import is_cache
+from orfkit.cache.records import Features
+from orfkit.cache.writer import CacheWriter, locked
 from orfkit.heads.evaluation.score_intervals import ScoreIntervals
-from orfkit.pipeline.audio import decode
-from orfkit.pipeline.audio.trim import trim_points
 from orfkit.pipeline.corpus.sources import read_corpus
-from orfkit.pipeline.encoders.checkpoint import find_checkpoint
-from orfkit.pipeline.encoders.hub import BASE_MODEL
+from orfkit.pipeline.encoders.checkpoint import find_listener
 from orfkit.pipeline.experiments.run_results import Run
 from orfkit.pipeline.extraction.extract import extract_corpus
 from orfkit.pipeline.extraction.request import Request
 from orfkit.pipeline.paths import BUNDLED
-from orfkit.pipeline.rebuild.joined_readings import write_wav
+from orfkit.pipeline.rebuild.listener.cross_fitting import heard_by_strangers
+from orfkit.pipeline.rebuild.listener.material import JOINED, PRECISION, Material
 
 TRAINED_ON = "125 Mandarin-speaking learners, 58 of them children, reading single sentences (speechocean762)"
-# bfloat16 changes the verdict on an occasional word, and a score must not depend on the processor.
-PRECISION = "exact"
 TARGETS = ("fluency", "prosodic")
-PASSAGE_SENTENCES = (3, 5, 7, 10, 7)  # The number of sentences in a passage, cycled through the readers.
-JOINED = "joined"  # The prefix of a joined passage's id.
 
 
-def with_passages(corpus: Path, work: Path) -> Path:
-    """Write a manifest of the sentences and of passages joined from them, and return its path.
+def write_manifest(corpus: Path, material: Material, work: Path) -> Path:
+    """Write a manifest of the sentences and of the passages joined from them, and return its path.
 
-    A passage gets the mean ratings of its sentences. From the passages the scorer learns that neither length nor a
-    breath between sentences is a fault.
+    A passage gets the mean ratings of its sentences. From the passages the scorer learns that neither length, nor a
+    breath between sentences, nor a noisy room is the reader's fault.
     """
-    table = pd.read_csv(corpus / "ratings.csv", dtype={"id": str, "speaker": str})
-    table["file"] = [str((corpus / file).resolve()) for file in table["file"]]
+    table = pd.read_csv(corpus / "ratings.csv", dtype={"id": str, "speaker": str}).set_index("id", drop=False)
+    table = table.loc[[rated.id for rated in material.sentences]]
+    by_file = {rated.files[0]: rated.id for rated in material.sentences}
     ratings = [column for column in table.columns if column.rpartition("_")[0] in TARGETS]
-    random = np.random.default_rng(0)
     rows = []
-    for number, (speaker, group) in enumerate(table.groupby("speaker")):
-        parts = group.sample(PASSAGE_SENTENCES[number % len(PASSAGE_SENTENCES)], random_state=random)
-        id = f"{JOINED}-{speaker}"
-        # Every other passage has full stops and only short breaths. The rest are joined just as they were recorded.
-        punctuated = number % 2 == 1
-        path = (work / f"{id}.wav").resolve()
-        if not path.exists():
-            clips = [decode.load(Path(file)) for file in parts["file"]]
-            if punctuated:
-                clips = [clip[slice(*trim_points(clip))] for clip in clips]
-            write_wav(path, np.concatenate(clips))
-        text = " ".join(sentence + "." if punctuated else sentence for sentence in parts["text"])
-        row = {"id": id, "file": path, "speaker": speaker, "age": parts["age"].iloc[0], "text": text}
+    for number, passage in enumerate(material.passages):
+        parts = table.loc[[by_file[file] for file in passage.files]]
+        text = (". " if number % 2 else " ").join(parts["text"])  # Every other passage has full stops.
+        row = {"id": passage.id, "speaker": passage.speaker, "age": parts["age"].iloc[0], "text": text}
         rows.append(row | {"sentences": " ".join(parts["id"])} | dict(parts[ratings].mean()))
     joined = pd.DataFrame(rows)
-    pd.concat([table, joined])[joined.columns].to_csv(work / "ratings.csv", index=False)
+    manifest = pd.concat([table, joined])[joined.columns]
+    manifest.assign(file=manifest["id"].map(material.cache.table["file"])).to_csv(
+        work / "ratings.csv", index=False
+    )
     return work / "ratings.csv"
 
 
 def train(corpus: Path, work: Path) -> Run:
-    """Extract the sentences and joined passages under `work`, and return the run of a fusion head trained on them."""
-    manifest = with_passages(corpus, work)
-    cache = work / "cache"
-    request = Request(find_checkpoint(BASE_MODEL), frames="none", word_vectors=False)
+    """Return the run of a fusion head, trained on what `rebuild.listener` left in the folder `work`."""
+    material = Material.prepare(corpus, work)
+    cache = work / "rated-cache"
     if not is_cache(cache):
-        request = replace(request, precision=PRECISION, egemaps=False)
-    extract_corpus(read_corpus(manifest), cache, request)
+        _store_features(material, work, cache)
+    extract_corpus(
+        read_corpus(write_manifest(corpus, material, work)), cache, Request(frames="none", word_vectors=False)
+    )
     return pipeline.train(cache=cache, head="fusion", target=TARGETS, out=work / "run")
+
+
+def _store_features(material: Material, work: Path, folder: Path) -> None:
+    """Make a cache like the listener's own, but with each recording heard by heads that never heard its speaker."""
+    source = material.cache
+    layers = range(source.model.layers + 1)
+    means, sds = (
+        np.stack([read(layer) for layer in layers], axis=1) for read in (source.pooled, source.pooled_sd)
+    )
+    rows = {id: row for row, id in enumerate(source.ids)}
+    with locked(folder):
+        writer = CacheWriter(folder, new=(find_listener().model, Settings(PRECISION, egemaps=False)))
+        for rated, contours in heard_by_strangers(material, work, material.sentences + material.passages):
+            row = rows[rated.id]
+            times = {name: float(source.times[name][rated.id]) for name in source.times.columns}
+            features = Features(**times, mean=means[row], sd=sds[row], functionals={}, contours=contours)
+            writer.add(source.listing.keys[rated.id], features, [], {}, {})
+        writer.set_listing(replace(source.listing, frames=[]))
+        writer.flush()
 
 
 def sentences(run: Run, target: str) -> pd.DataFrame:
@@ -87,7 +98,10 @@ def sentences(run: Run, target: str) -> pd.DataFrame:
 @click.command()
 @click.argument("corpus", type=click.Path(exists=True, path_type=Path))
 @click.option(
-    "--work", type=Path, default="work/bundled", help="For the joined passages, a cache and the run."
+    "--work",
+    type=Path,
+    default="work/listener",
+    help="As for orfkit.pipeline.rebuild.listener, which comes first.",
 )
 def main(corpus: Path, work: Path) -> None:
     logging.basicConfig(format="%(message)s")
@@ -98,8 +112,7 @@ def main(corpus: Path, work: Path) -> None:
         calibration = ScoreIntervals.fit(sentences(run, name))
         targets[name] = replace(target, calibration=replace(calibration, scale=[0, 10]))
     BUNDLED.mkdir(exist_ok=True)
-    settings = replace(run.scorer.settings, precision=PRECISION)
-    replace(run.scorer, targets=targets, settings=settings, trained_on=TRAINED_ON).save(BUNDLED)
+    replace(run.scorer, targets=targets, trained_on=TRAINED_ON).save(BUNDLED)
     click.echo(f"Wrote {BUNDLED}")
 
 

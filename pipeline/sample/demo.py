@@ -51,9 +51,11 @@ def demo(*, model: PathLike = BASE_MODEL, cache: PathLike | None = None, out: Pa
     log.info("== train\n%s\n", run)
     log.info("== sweep\n%s\n", sweep(cache=cache, out=folder / "sweep"))
     log.info("== probe\n%s\n", probe(cache=cache, out=folder / "probe"))
-    # The bundled scorer works only with the base model.
-    scorer = None if model == BASE_MODEL else run.path
-    log.info("== score\n%s\n", score(SAMPLE, scorer=scorer, cache=cache, out=folder / "score"))
+    if model == BASE_MODEL:  # The bundled scorer runs on the listener, so it needs a cache of its own.
+        scores = score(SAMPLE, cache=folder / "listener-cache", out=folder / "score")
+    else:
+        scores = score(SAMPLE, scorer=run.path, cache=cache, out=folder / "score")
+    log.info("== score\n%s\n", scores)
     return Demo(
         {
             cache: "every layer and contour, in HDF5",

@@ -14,13 +14,14 @@ HOSTILE = "<script>document.title='ran'</script><img src=x onerror=alert(1)>"
 
 
 @pytest.fixture(scope="module")
-def scores(tmp_path_factory, sample_cache):
+def scores(tmp_path_factory, listener):
     root = tmp_path_factory.mktemp("report")
     rows = [row | {"file": SAMPLE.parent / row["file"]} for row in read_rows(SAMPLE)[::6]]
     rows = [row | {"school": HOSTILE if i < 6 else "Oak"} for i, row in enumerate(rows)]
     rows[0] |= {"speaker": HOSTILE, "text": rows[0]["text"] + " <b>=SUM(A1)</b>"}
-    cache = shutil.copytree(sample_cache, root / "cache")
-    return pipeline.score(write_rows(root / "class.csv", rows), by="school", cache=cache, out=root / "out")
+    return pipeline.score(
+        write_rows(root / "class.csv", rows), by="school", cache=root / "cache", out=root / "out"
+    )
 
 
 @pytest.fixture(scope="module")

@@ -40,7 +40,7 @@ def noises():
 
 
 @pytest.fixture(scope="module")
-def scored(tmp_path_factory, base_model):
+def scored(tmp_path_factory, listener):
     """A folder as a school sends it, scored against a folder of passages."""
     root = tmp_path_factory.mktemp("school")
     (root / "passages").mkdir()
@@ -69,6 +69,7 @@ def test_each_recording_is_scored_against_its_own_passage(scored):
     assert table["passage"][["kite", "frog"]].tolist() == ["kite", "frog"]
     kite = table.loc["kite"]
     assert kite["fluency_low"] < kite["fluency"] < kite["fluency_high"] <= 10
+    assert kite["wcpm_low"] <= kite["wcpm"] <= kite["wcpm_high"] < kite["wcpm_low"] + 15
     assert kite["percent_correct"] > 85 and kite["problem"] == kite["listen"] == ""
     assert kite["norm_band"] == norm_band(kite["wcpm"], "2", "winter") != ""
     words = pd.read_csv(root / "out/words.csv")

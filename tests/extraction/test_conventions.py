@@ -164,5 +164,5 @@ def test_the_speechocean_release_is_tested_on_its_official_split(tiny):
     write(files | {"so/resource/scores-detail.json": json.dumps(scores)})
     pipeline.extract("so", model=tiny)
     result = pipeline.train(target="fluency").evaluation
-    assert result.predictions["id"].tolist() == list(scores)[:6] and len(result.study.ratings.columns) == 5
+    assert result.predictions["id"].tolist() == list(scores)[:6] and len(result.dataset.ratings.columns) == 5
     assert read_corpus("so/test").table["fluency_1"] == list("012345")

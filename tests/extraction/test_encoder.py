@@ -77,9 +77,9 @@ def test_every_layer_of_24_matches_whatever_is_in_the_batch(checkpoints, kind, p
                 assert error(encoding.mean[number], layer.mean(0)) <= limit
                 assert error(encoding.sd[number], layer.std(0)) <= limit
             if kind == "no-ctc":
-                assert encoding.log_probs is None
+                assert not encoding.contours
             else:
-                assert error(encoding.log_probs, log_probs) <= limit
+                assert error(encoding.contours["log_probs"], log_probs) <= limit
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -109,7 +109,7 @@ def test_each_family_matches_transformers(tmp_path, kind, tuned):
         encoder(waveforms, range(4)), reference(folder, waveforms), strict=True
     ):
         assert max(error(encoding.frames[n].values, layer) for n, layer in enumerate(layers)) < 1e-4
-        assert error(encoding.log_probs, log_probs) < 1e-4 if has_head else encoding.log_probs is None
+        assert error(encoding.contours["log_probs"], log_probs) < 1e-4 if has_head else not encoding.contours
 
 
 @pytest.mark.parametrize("tuned", [True, False], ids=["tuned", "plain"])
@@ -128,7 +128,7 @@ def test_whisper_matches_transformers_on_speech(whisper, tuned):
             :, : len(waveform) // 320
         ].numpy()
         assert max(error(encoding.frames[n].values, layer) for n, layer in enumerate(layers)) < 1e-3
-        assert error(encoding.mean, layers.mean(1)) < 1e-3 and encoding.log_probs is None
+        assert error(encoding.mean, layers.mean(1)) < 1e-3 and not encoding.contours
 
 
 def test_whisper_keeps_every_frame_of_a_long_recording_in_its_place(whisper):
@@ -202,7 +202,7 @@ def test_ninety_seconds_go_in_one_pass_and_more_keep_every_frame(tiny):
     assert error(short.frames[2].values, short_truth[2]) < 1e-4
     assert error(long.frames[0].values, long_truth[0]) < 1e-4  # before attention, windows change nothing
     assert error(long.frames[2].values, long_truth[2]) < 0.2
-    assert len(long.log_probs) == (len(waveforms[1]) - 400) // 320 + 1
+    assert len(long.contours["log_probs"]) == (len(waveforms[1]) - 400) // 320 + 1
 
 
 def test_windows_quantised_apart_make_one_recording(tiny):

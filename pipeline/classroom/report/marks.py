@@ -69,12 +69,15 @@ def _mark_word(
     end: float,
     said: str,
     late: bool,
+    told: bool,
     pause_after: float,
     break_after: str,
     **_: object,
 ) -> Marked:
     note = NOTES.get(status, "")
-    if status == counting.MISREAD:
+    if told:
+        note = "told"
+    elif status == counting.MISREAD:
         note = "over 3 s" if late else f"“{said}”"
     shortest_marked = LONG_PAUSE if break_after else SHORT_PAUSE
     pause = pause_after if pause_after >= shortest_marked else 0

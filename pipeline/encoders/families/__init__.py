@@ -1,6 +1,12 @@
 """The families of encoders that orfkit can run, by the `model_type` in their config.json."""
 
 from orfkit.pipeline.encoders.families.family import Family
+from orfkit.pipeline.encoders.families.listener import (
+    LISTENER,
+    WITHOUT_HEADS,
+    ListenerEncoderFamily,
+    ListenerFamily,
+)
 from orfkit.pipeline.encoders.families.wav2vec2 import Wav2Vec2Family
 from orfkit.pipeline.encoders.families.whisper import WhisperFamily
 
@@ -12,4 +18,6 @@ FAMILIES: dict[str, Family] = {
     ),
     "wavlm": Wav2Vec2Family("WavLMForCTC", tuned=False),  # The tuned attention has no relative position bias.
     "whisper": WhisperFamily(),
+    WITHOUT_HEADS: ListenerEncoderFamily(),
+    LISTENER: ListenerFamily(),
 }

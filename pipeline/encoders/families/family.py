@@ -10,6 +10,7 @@ from orfkit.pipeline.encoders.shape import Shape
 if TYPE_CHECKING:
     import torch
 
+    from orfkit.pipeline.encoders.listener_heads import ListenerHeads
     from orfkit.pipeline.encoders.network import TransformersNetwork
     from orfkit.pipeline.encoders.tuned.transformer import TunedNetwork
 
@@ -27,4 +28,12 @@ class Family(ABC):
 
     def tune(self, plain: "TransformersNetwork", dtype: "torch.dtype") -> "TunedNetwork | None":
         """Return a faster equivalent of `plain` with matrix products in `dtype`, or None if there is none."""
+        return None
+
+    def contour_names(self) -> dict[str, tuple[str, ...]]:
+        """Return the column names of each contour that `load_heads` gives."""
+        return {}
+
+    def load_heads(self, device: "torch.device") -> "ListenerHeads | None":
+        """Return heads that orfkit ships for this family's layers, if it has any."""
         return None

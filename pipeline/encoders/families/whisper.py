@@ -46,7 +46,7 @@ class WhisperFamily(Family):
         # The decoder, which is most of the checkpoint, is never loaded.
         model, _ = load_pretrained(WhisperEncoder, folder, device, key_mapping={r"^(model\.)?encoder\.": ""})
         extractor = WhisperFeatureExtractor(
-            model.config.num_mel_bins, chunk_length=round(shape.one_pass_seconds)
+            model.config.num_mel_bins, chunk_length=model.config.max_source_positions * STRIDE // SAMPLE_RATE
         )
         return TransformersNetwork(model, extractor, shape)
 

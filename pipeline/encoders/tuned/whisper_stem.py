@@ -24,7 +24,9 @@ class WhisperStem:
         )
 
     def embed(self, inputs: Sequence[Tensor]) -> tuple[Tensor, list[int]]:
-        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):  # TF32 would keep only 10 bits.
-            x = functional.gelu(self.second(functional.gelu(self.first(torch.cat(list(inputs))))))
-        x = x.transpose(1, 2) + self.positions  # (inputs, frames, dim)
-        return x.flatten(0, 1), [x.shape[1]] * len(x)
+        sequences = []
+        for mel in inputs:
+            with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):  # TF32 would keep only 10 bits.
+                x = functional.gelu(self.second(functional.gelu(self.first(mel))))[0].T  # (frames, dim)
+            sequences.append(x + self.positions[: len(x)])
+        return torch.cat(sequences), [len(x) for x in sequences]

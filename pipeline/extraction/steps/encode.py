@@ -87,9 +87,11 @@ def _run_encoders(
     for (_, prepared), encoding, recognition in zip(batch, encodings, recognitions, strict=True):
         audio = prepared.audio
         contours = dict(prepared.contours)
-        if recognition.log_probs is not None:
-            grid = aligner.checkpoint.shape.frame_grid(audio.start)
-            contours["log_probs"] = Contour(recognition.log_probs, aligner.checkpoint.vocabulary, *grid)
+        # An aligner's letters replace the model's own, but the listener's phones stand beside them.
+        for checkpoint, output in ((encoder.checkpoint, encoding), (aligner.checkpoint, recognition)):
+            grid = checkpoint.shape.frame_grid(audio.start)
+            for name, values in output.contours.items():
+                contours[name] = Contour(values, checkpoint.contour_names[name], *grid)
         frame_start, frame_shift = encoder.checkpoint.shape.frame_grid(audio.start)
         features = Features(
             duration=audio.duration,

@@ -1,49 +1,47 @@
-"""From the recogniser's letters to a list of what was said, each matched to its word of the text."""
+"""From the recogniser's tokens to a list of what was said, each matched to its word of the text."""
 
 from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
 
-from orfkit.pipeline.reading.following.letters import Letters, columns
+from orfkit.pipeline.reading.following.recognition import Recognition
 from orfkit.pipeline.reading.following.spoken import EXTRA, Spoken, similarity
 from orfkit.pipeline.reading.following.viterbi import Jumps, best_path
 from orfkit.pipeline.reading.text.lexicon import sounds_the_same
 from orfkit.pipeline.reading.text.passage import Passage, Word
 
 IN_ORDER = Jumps(skip=1e4, skip_each=0, back=1e6, back_each=0)
-ADJOINING = 0.35  # Two words are said in one breath if their letters are at most this many seconds apart.
+ADJOINING = 0.35  # Two words are said in one breath if their tokens are at most this many seconds apart.
 
 
-def free_transcript(letters: Letters) -> list[Spoken]:
+def free_transcript(heard: Recognition) -> list[Spoken]:
     """Return the words that the recogniser heard, without reference to any text."""
-    return [_spoken(letters, int(frames[0]), int(frames[-1])) for frames in letters.words]
+    return [_spoken(heard, int(frames[0]), int(frames[-1])) for frames in heard.words]
 
 
-def align_passage(letters: Letters, passage: Passage) -> list[Spoken]:
+def align_passage(heard: Recognition, passage: Passage) -> list[Spoken]:
     """Return everything that was heard in time order, matched to the passage. A spoken title counts as extras."""
     words = (*passage.title, *passage.words)
     title_length = len(passage.title)
-    chains = [list(map(columns, word.forms)) for word in words]
-    visits = best_path(letters.scores, chains, Jumps(), optional=title_length)
+    forms, chains = _ways_of_saying(heard, words)
+    visits = best_path(heard.scores, chains, Jumps(), optional=title_length)
     visits = [visit for visit in visits if visit.word >= title_length]
     spans = np.array([(visit.first, visit.last) for visit in visits], int).reshape(-1, 2)
     extras, widened = [], spans.copy()
-    for frames in letters.words:
-        # A heard word that overlaps no aligned word is an extra. Otherwise each of its letters goes to the nearest
+    for frames in heard.words:
+        # A heard word that overlaps no aligned word is an extra. Otherwise each of its tokens goes to the nearest
         # aligned word that it overlaps.
         low, high = spans[:, 1].searchsorted(frames[0]), spans[:, 0].searchsorted(frames[-1], "right")
         if low == high:
-            extras.append(_spoken(letters, int(frames[0]), int(frames[-1])))
+            extras.append(_spoken(heard, int(frames[0]), int(frames[-1])))
             continue
         distance = np.maximum(spans[low:high, :1] - frames, frames - spans[low:high, 1:])
         owner = low + distance.argmin(axis=0)
         np.minimum.at(widened[:, 0], owner, frames)
         np.maximum.at(widened[:, 1], owner, frames)
     attempts = [
-        _spoken(
-            letters, int(first), int(last), visit.word - title_length, words[visit.word].forms[visit.form]
-        )
+        _spoken(heard, int(first), int(last), visit.word - title_length, forms[visit.word][visit.form])
         for visit, (first, last) in zip(visits, widened, strict=True)
     ]
     spoken = sorted(attempts + extras, key=lambda item: item.first)
@@ -51,19 +49,19 @@ def align_passage(letters: Letters, passage: Passage) -> list[Spoken]:
     return spoken
 
 
-def align_transcript(letters: Letters, words: Sequence[Word]) -> list[Spoken]:
+def align_transcript(heard: Recognition, words: Sequence[Word]) -> list[Spoken]:
     """Return the words of a known transcript with their times, or nothing if the audio is too short for them."""
     # The search is free to stop early. To force it to the end, add a dummy last word and frames that only it can
     # take.
-    scores = np.pad(letters.scores, ((0, 2), (0, 1)), constant_values=-IN_ORDER.back)
+    scores = np.pad(heard.scores, ((0, 2), (0, 1)), constant_values=-IN_ORDER.back)
     scores[-2, 0] = scores[-1, -1] = 0
-    chains = [*(list(map(columns, word.forms)) for word in words), [[scores.shape[1] - 1]]]
-    visits = best_path(scores, chains, IN_ORDER)[:-1]
+    forms, chains = _ways_of_saying(heard, words)
+    visits = best_path(scores, [*chains, [[scores.shape[1] - 1]]], IN_ORDER)[:-1]
     if len(visits) != len(words):
         return []
-    spoken = [_spoken(letters, visit.first, visit.last) for visit in visits]
+    spoken = [_spoken(heard, visit.first, visit.last) for visit in visits]
     for item, visit in zip(spoken, visits, strict=True):
-        item.said = words[visit.word].forms[visit.form]
+        item.said = forms[visit.word][visit.form]
     return spoken
 
 
@@ -90,6 +88,14 @@ def mark_as_attempt(item: Spoken, index: int, word: Word) -> None:
     item.right = sounds_the_same(item.said, item.form)
 
 
-def _spoken(letters: Letters, first: int, last: int, index: int = EXTRA, form: str = "") -> Spoken:
-    start, end = letters.seconds(first), letters.seconds(last + 1)
-    return Spoken(letters.spell(first, last), start, end, index, form, first=first, last=last)
+def _ways_of_saying(
+    heard: Recognition, words: Sequence[Word]
+) -> tuple[list[list[str]], list[list[list[int]]]]:
+    """Return, for each word, its spoken forms and their tokens. A form is listed once for each pronunciation."""
+    ways = [[(form, chain) for form in word.forms for chain in heard.chains(form)] for word in words]
+    return [[form for form, _ in own] for own in ways], [[chain for _, chain in own] for own in ways]
+
+
+def _spoken(heard: Recognition, first: int, last: int, index: int = EXTRA, form: str = "") -> Spoken:
+    start, end = heard.seconds(first), heard.seconds(last + 1)
+    return Spoken(heard.spell(first, last), start, end, index, form, first=first, last=last)

@@ -7,6 +7,7 @@ from itertools import pairwise
 from rapidfuzz.distance import Levenshtein
 
 EXTRA = -1  # The `index` of an extra, which is a spoken item that matches no word of the passage.
+TURN = 0.4  # After this many seconds of silence, someone else may be speaking.
 PAUSE = 0.2  # The shortest pause, in seconds. A shorter silence may be the closure of a consonant.
 
 
@@ -20,8 +21,9 @@ class Spoken:
     index: int = EXTRA  # The index of the passage word that was attempted.
     form: str = ""  # The spoken form of that word which fits best.
     right: bool = False
+    level: float = 0.0  # In dB above the reader's usual level.
     chance: float = float("nan")  # The word judge's probability that the attempt is right.
-    # How much worse the word fits than the recogniser's best guess, in nats per letter.
+    # How much worse the word fits than the recogniser's best guess, in nats per letter or phone.
     shortfall: float = float("nan")
     first: int = 0  # The item's first and last frames in the recogniser's output.
     last: int = 0

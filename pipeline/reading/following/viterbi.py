@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orfkit.cache.records import Floats
+from orfkit.cache.records import Floats, Ints
 
 GAP, BLANK, FIRST_TOKEN = 0, 1, 2  # These are columns of the score matrix.
 # Only this many words behind and ahead of the best state so far are searched, which keeps time and memory linear.
@@ -23,6 +23,7 @@ BLOCK = 200  # The search window moves once in this many steps.
 # one is more likely to be the teacher's.
 LINGER = 0.005
 NEVER = -1e30
+IMPOSSIBLE = -20.0  # The score, for each of its states, of a word that has too few frames.
 
 
 @dataclass(frozen=True)
@@ -151,3 +152,24 @@ class _Window:
         else:
             sources = [here, here - 1, here - 2] if graph.hop[at] == 0 else [here, here - 1]
         return int(max(sources, key=before.__getitem__)) + self.offset
+
+
+def forced_scores(scores: Floats, frames: Sequence[Ints], words: Sequence[Ints]) -> Floats:
+    """Return the score of the best CTC path that spells each word in its frames, as (kinds of score, words)."""
+    states = np.full((len(words), 2 * max(map(len, words)) + 1), BLANK)
+    steps = np.full((max(map(len, frames)), len(words)), -1)
+    for i, (word, span) in enumerate(zip(words, frames, strict=True)):
+        states[i, 1 : 2 * len(word) : 2], steps[: len(span), i] = word, span
+    # A doubled letter is one sound, so it needs no blank in between.
+    hop = np.where(states[:, 2:] != BLANK, 0, -np.inf)
+    best = np.full((len(scores), *states.shape), -np.inf)
+    best[..., 0] = 0
+    for step in steps:
+        live = np.flatnonzero(step >= 0)
+        before = best[:, live]
+        after = before.copy()
+        np.maximum(before[..., 1:], before[..., :-1], out=after[..., 1:])
+        np.maximum(after[..., 2:], before[..., :-2] + hop[live], out=after[..., 2:])
+        best[:, live] = after + scores[:, step[live, None], states[live]]
+    rows, ends = np.arange(len(words)), np.array([2 * len(word) for word in words])
+    return np.asarray(np.maximum(np.maximum(best[:, rows, ends], best[:, rows, ends - 1]), IMPOSSIBLE * ends))

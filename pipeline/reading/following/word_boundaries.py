@@ -28,7 +28,7 @@ def fit_to_sound(spoken: Sequence[Spoken], intensity: Contour, start: float, end
         return
     times, level = intensity.times, intensity["db"]
     frame_count = round((spoken[-1].end - spoken[0].start) / intensity.shift) + 2
-    during = level[times.searchsorted(spoken[0].start) - 1 :][:frame_count]
+    during = level[max(0, int(times.searchsorted(spoken[0].start)) - 1) :][:frame_count]
     # The speech level is measured three frames into each word, where the word is sure to have begun.
     early_in_words = np.clip(times.searchsorted([item.start for item in spoken]) + 3, 0, len(level) - 1)
     speech = np.percentile(level[early_in_words], 75)

@@ -1,5 +1,6 @@
-"""The word judge, which decides whether an attempt at a word was right."""
+"""The word judges, which decide whether an attempt at a word was right: one for letters, and one for phones."""
 
 from pathlib import Path
 
-JUDGE_WEIGHTS = Path(__file__).with_name("judge.safetensors")  # `rebuild/judge.py` trains these weights.
+LETTER_JUDGE = Path(__file__).with_name("judge.safetensors")  # `rebuild/letter_judge.py` makes these weights.
+PHONE_JUDGE = Path(__file__).with_name("phone_judge.safetensors")  # `rebuild/listener` makes these.

@@ -3,10 +3,10 @@
 Each group of measures is a module with a list of `NAMES` and a `measure` function.
 """
 
-from orfkit.pipeline.reading.measures import accuracy, breaks, pace, recognition, voice
+from orfkit.pipeline.reading.measures import accuracy, breaks, pace, recognition, room, voice
 from orfkit.pipeline.reading.measures.performance import Performance
 
-GROUPS = (accuracy, pace, breaks, voice, recognition)
+GROUPS = (accuracy, pace, breaks, voice, recognition, room)
 NAMES: tuple[str, ...] = tuple(name for group in GROUPS for name in group.NAMES)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from orfkit.cache import Contour
 from orfkit.cache.records import Floats
 from orfkit.pipeline.reading.counting import WORD, Verdict
-from orfkit.pipeline.reading.following.letters import Letters
+from orfkit.pipeline.reading.following.recognition import Recognition
 from orfkit.pipeline.reading.following.spoken import PAUSE, Spoken
 from orfkit.pipeline.reading.text.lexicon import phone_count
 from orfkit.pipeline.reading.text.passage import Word
@@ -21,11 +21,12 @@ class Performance:
     """One reading: its acoustic contours, what was said, and the verdict on each passage word."""
 
     contours: Mapping[str, Contour]
-    letters: Letters | None
+    heard: Recognition | None
     spoken: Sequence[Spoken]  # Everything said from the first word attempted to the last.
     kinds: Sequence[str]  # The kind of each spoken item, such as `WORD`.
     words: Sequence[Word] = ()  # This is empty if there is no passage to compare with.
     verdicts: Sequence[Verdict] = ()
+    others: Sequence[Spoken] = ()  # What other voices said.
 
     @cached_property
     def spans(self) -> Floats:

@@ -7,13 +7,14 @@ from spellings, durations and capped log-probabilities, and most are also compar
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from rapidfuzz.distance import LCSseq, Levenshtein
 
-from orfkit.cache.records import Floats, Ints
-from orfkit.pipeline.reading.following.letters import FLOOR, SPACE, Letters, columns
+from orfkit.cache.records import Floats
+from orfkit.pipeline.reading.following.letters import Letters, columns
+from orfkit.pipeline.reading.following.recognition import SPACE
 from orfkit.pipeline.reading.following.spoken import EXTRA, Spoken, similarity
-from orfkit.pipeline.reading.following.viterbi import BLANK, FIRST_TOKEN
+from orfkit.pipeline.reading.following.viterbi import BLANK, FIRST_TOKEN, forced_scores
+from orfkit.pipeline.reading.judge.context import mean_of_others, surroundings
 from orfkit.pipeline.reading.text import lexicon
 
 BROAD = ("aeiouyw", "bpdtckqg", "fvszxhjc", "mnlr")  # Vowels, stops, fricatives and sonorants.
@@ -37,16 +38,16 @@ MAX_FRAMES, GROUP = 150, 128  # The most frames used for one word, and the numbe
 NEAR, WIDE = 3, 20  # The two neighbourhoods of a word reach this many words on each side.
 
 
-def evidence(letters: Letters, spoken: Sequence[Spoken]) -> dict[str, Floats]:
+def letter_evidence(letters: Letters, spoken: Sequence[Spoken]) -> dict[str, Floats]:
     """Return the features by name. Each has one value for every item of `spoken` that attempts a word."""
     places = [i for i, item in enumerate(spoken) if item.index != EXTRA]
     attempts = [spoken[i] for i in places]
-    rows = [_of_spelling(spoken[i]) | _of_surroundings(spoken, i) for i in places]
+    rows = [_of_spelling(spoken[i]) | surroundings(spoken, i) for i in places]
     values: dict[str, Floats] = {name: np.array([row[name] for row in rows], float) for name in rows[0]}
     values |= _of_frames(letters, attempts)
     for name in ("fit", "lenient_fit", "likeness", "same", "entropy", "pace"):
         own = values[name]
-        values[f"{name}_near"], values[f"{name}_wide"] = _others(own, NEAR), _others(own, WIDE)
+        values[f"{name}_near"], values[f"{name}_wide"] = mean_of_others(own, NEAR), mean_of_others(own, WIDE)
     for name in ("fit", "likeness"):
         padded = np.pad(values[name], 1, mode="reflect" if len(attempts) > 1 else "edge")
         values[f"{name}_before"], values[f"{name}_after"] = padded[:-2], padded[2:]
@@ -88,26 +89,12 @@ def _of_spelling(item: Spoken) -> dict[str, float]:
     }
 
 
-def _of_surroundings(spoken: Sequence[Spoken], place: int) -> dict[str, float]:
-    """Return the features of the gaps, extras and jumps on either side of an attempt."""
-    item, values = spoken[place], {}
-    for side, step in (("before", -1), ("after", 1)):
-        other = spoken[place + step] if 0 <= place + step < len(spoken) else None
-        gap = max(other.start - item.end, item.start - other.end) if other else 1.0
-        values[f"gap_{side}"] = np.log(0.02 + np.clip(gap, 0, 1))
-        values[f"extra_{side}"] = (
-            np.log1p(len(other.said)) if other and other.index == EXTRA and gap < 0.3 else 0
-        )
-        values[f"jump_{side}"] = bool(other and other.index not in (EXTRA, item.index + step))
-    return values
-
-
 def _of_frames(letters: Letters, attempts: Sequence[Spoken]) -> dict[str, Floats]:
     """Return the features of how well each word's letters fit the recogniser's frames."""
     kinds = {
         "fit": letters.shortfall,
         "lenient_fit": letters.lenient(1),
-        "broad_fit": letters.lenient(0, BROAD),
+        "broad_fit": letters.lenient(0, [columns(group) for group in BROAD]),
     }
     scores = np.stack([*kinds.values(), np.maximum(letters.shortfall, -4)])
     scores[..., BLANK] = scores[..., [SPACE, BLANK]].max(axis=-1)
@@ -117,14 +104,14 @@ def _of_frames(letters: Letters, attempts: Sequence[Spoken]) -> dict[str, Floats
     frames = [span[:MAX_FRAMES] for span in frames]
     words = [np.array(columns(attempt.form)) for attempt in attempts]
     groups = [slice(first, first + GROUP) for first in range(0, len(attempts), GROUP)]
-    totals = np.concatenate([_forced(scores, frames[group], words[group]) for group in groups], axis=1)
+    totals = np.concatenate([forced_scores(scores, frames[group], words[group]) for group in groups], axis=1)
     sizes = np.array([len(word) for word in words])
     values = {
         name: np.log1p(-total / sizes) for name, total in zip([*kinds, "capped_fit"], totals, strict=True)
     }
     values["whole_fit"] = np.log1p(-totals[0])
 
-    entropy = -(np.exp(letters.log_probs) * letters.log_probs).sum(axis=1)
+    entropy = letters.entropy
     voiced = [span[letters.best[span] >= FIRST_TOKEN] for span in frames]
     values["entropy"] = np.array(
         [entropy[span].sum() / (1 + len(v)) for span, v in zip(frames, voiced, strict=True)]
@@ -135,35 +122,3 @@ def _of_frames(letters: Letters, attempts: Sequence[Spoken]) -> dict[str, Floats
     values["worst_letter"] = np.log1p([-peak.min() for peak in peaks])
     values["letters_present"] = np.array([(peak > -5).mean() for peak in peaks])
     return values
-
-
-def _forced(scores: Floats, frames: Sequence[Ints], words: Sequence[Ints]) -> Floats:
-    """Return the score of the best CTC path that spells each word in its frames, as (kinds of score, words)."""
-    states = np.full((len(words), 2 * max(map(len, words)) + 1), BLANK)
-    steps = np.full((max(map(len, frames)), len(words)), -1)
-    for i, (word, span) in enumerate(zip(words, frames, strict=True)):
-        states[i, 1 : 2 * len(word) : 2], steps[: len(span), i] = word, span
-    # A doubled letter is one sound, so it needs no blank in between.
-    hop = np.where(states[:, 2:] != BLANK, 0, -np.inf)
-    best = np.full((len(scores), *states.shape), -np.inf)
-    best[..., 0] = 0
-    for step in steps:
-        live = np.flatnonzero(step >= 0)
-        before = best[:, live]
-        after = before.copy()
-        np.maximum(before[..., 1:], before[..., :-1], out=after[..., 1:])
-        np.maximum(after[..., 2:], before[..., :-2] + hop[live], out=after[..., 2:])
-        best[:, live] = after + scores[:, step[live, None], states[live]]
-    rows, ends = np.arange(len(words)), np.array([2 * len(word) for word in words])
-    return np.asarray(np.maximum(np.maximum(best[:, rows, ends], best[:, rows, ends - 1]), FLOOR * ends))
-
-
-def _others(values: Floats, reach: int) -> Floats:
-    """Return, for each word, the mean over the other words within `reach`. A lone word keeps its own value."""
-    if len(values) == 1:
-        return values
-    total, count = (
-        sliding_window_view(np.pad(v, reach), 2 * reach + 1).sum(1) - v
-        for v in (values, np.ones(len(values)))
-    )
-    return np.asarray(total / count)
