@@ -1,0 +1,1 @@
+"""Real speech, edited into what a classroom is like: `python -m benchmarks.classroom`."""
