@@ -86,7 +86,7 @@ class Recognition(ABC):
         )
         scores[:, BLANK] = np.maximum(blank, space - SPACE_IN_WORD) - WAIT_IN_WORD
         scores[:, FIRST_TOKEN:] -= WAIT_IN_WORD
-        return scores
+        return np.asarray(scores)
 
     @cached_property
     def words(self) -> list[Ints]:
