@@ -124,15 +124,25 @@ def _find_voices(sounds: Sounds, right: Mask) -> list[Mask]:
     while unclaimed.sum() >= SEED_WORDS and len(voices) < MAX_VOICES:
         places = np.flatnonzero(unclaimed)
         seeds = sliding_window_view(places, SEED_WORDS)
-        own = seeds[sounds.level[seeds].mean(axis=1).argmax()]
-        for _ in range(REFITS):
-            voice = sounds.in_the_voice_of(own)
-            own = np.flatnonzero(voice & unclaimed)
-            if len(own) < SEED_WORDS:
-                return voices
-        voices.append(voice)
-        unclaimed &= ~voice
+        seed = seeds[sounds.level[seeds].mean(axis=1).argmax()]
+        voice = _grow(sounds, seed, unclaimed)
+        if voice is None:
+            unclaimed[seed] = False
+        else:
+            voices.append(voice)
+            unclaimed &= ~voice
     return voices
+
+
+def _grow(sounds: Sounds, seed: Ints, unclaimed: Mask) -> Mask | None:
+    """Return the items in the voice of `seed`, or None if those words are not in any one voice."""
+    own = seed
+    for _ in range(REFITS):
+        voice = sounds.in_the_voice_of(own)
+        own = np.flatnonzero(voice & unclaimed)
+        if len(own) < SEED_WORDS:
+            return None
+    return voice
 
 
 def _log_odds(
