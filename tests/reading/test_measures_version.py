@@ -45,4 +45,5 @@ def test_the_outputs_change_only_with_the_version(base_model):
         RECORDED.write_text(json.dumps({"version": reading_version(), "outputs": outputs}, indent=0) + "\n")
         return
     for id, expected in recorded["outputs"].items():
+        assert outputs[id].pop("statuses") == expected.pop("statuses"), "raise MEASURES_VERSION"
         assert outputs[id] == pytest.approx(expected, rel=2e-3, abs=2e-3), "raise MEASURES_VERSION"
