@@ -20,7 +20,7 @@ from orfkit.pipeline.reading.following.recognition import Recognition
 from orfkit.pipeline.reading.following.spoken import EXTRA
 from orfkit.pipeline.reading.judge.network import Judge, evidence_of, matrix, member_logits, standardise
 from orfkit.pipeline.reading.text.passage import parse_passage
-from orfkit.pipeline.rebuild.joined_readings import Rated, join
+from orfkit.pipeline.rebuild.joined_readings import Rated, by_speaker, join
 from orfkit.pipeline.rebuild.miscues import Changes, Vocabulary, change_text
 
 # By the corpus's rubric, a word is wrong if the experts' median score is at most the first, and was read well if it
@@ -43,6 +43,13 @@ class Examples:
 
     def __getitem__(self, rows: NDArray[Any]) -> "Examples":
         return Examples(self.x[rows], self.scores[rows], self.speakers[rows])
+
+
+def heard_by_speaker(heard: Sequence[Heard]) -> list[list[Heard]]:
+    """Return the recordings, each with its recognition, grouped into one list for each speaker."""
+    recognitions = {rated.id: recognition for rated, recognition in heard}
+    groups = by_speaker([rated for rated, _ in heard])
+    return [[(rated, recognitions[rated.id]) for rated in own] for own in groups]
 
 
 def read_on(parts: Sequence[Heard]) -> Heard:

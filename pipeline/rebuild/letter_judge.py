@@ -20,12 +20,19 @@ from orfkit.pipeline.reading.following.phones import recognitions
 from orfkit.pipeline.reading.judge import LETTER_JUDGE
 from orfkit.pipeline.rebuild.joined_readings import (
     Rated,
-    by_speaker,
     extract_passages,
     join_sentences,
     read_sentences,
 )
-from orfkit.pipeline.rebuild.judge_training import Examples, Heard, fit, gather, read_on, save_judge
+from orfkit.pipeline.rebuild.judge_training import (
+    Examples,
+    Heard,
+    fit,
+    gather,
+    heard_by_speaker,
+    read_on,
+    save_judge,
+)
 
 CHANGES = {"swapped": 0.05, "spelt alike": 0.02, "added": 0.01, "removed": 0.01}
 CLEAR_CHANGES = {"swapped": 0.02, "spelt alike": 0.07, "added": 0.02, "removed": 0.01}
@@ -38,16 +45,13 @@ def clear_readings(sentences: Sequence[Heard]) -> list[Heard]:
     stand in for one. From such a reader, "sinks" for "sings" is a miscue and not a recognition error.
     """
     random = np.random.default_rng(0)
-    letters = {rated.id: heard for rated, heard in sentences}
     clear = []
     for rated, heard in sentences:
         said = heard.spell(0, len(heard.best)).split()
         errors = Levenshtein.distance(said, [word.replace("'", "") for word in rated.words])
         if errors == 0 or (errors == 1 and random.random() < 0.3):
-            clear.append(rated)
-    return [
-        read_on([(rated, letters[rated.id]) for rated in own]) for own in by_speaker(clear) if len(own) >= 3
-    ]
+            clear.append((rated, heard))
+    return [read_on(own) for own in heard_by_speaker(clear) if len(own) >= 3]
 
 
 @dataclass(frozen=True)

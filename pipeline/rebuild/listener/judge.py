@@ -8,13 +8,14 @@ from scipy.special import logit
 
 from orfkit.pipeline.reading.following.phones import Phones
 from orfkit.pipeline.reading.judge.network import Judge
-from orfkit.pipeline.rebuild.joined_readings import Rated, by_speaker
+from orfkit.pipeline.rebuild.joined_readings import Rated
 from orfkit.pipeline.rebuild.judge_training import (
     WRONG_AT_MOST,
     Examples,
     Heard,
     fit,
     gather,
+    heard_by_speaker,
     read_on,
 )
 from orfkit.pipeline.rebuild.listener.cross_fitting import heard_by_strangers
@@ -42,7 +43,7 @@ def judge_examples(material: Material, work: Path) -> Examples:
     sentences, passages = heard(material.sentences), heard(material.passages)
     # Each synthetic recording is a speaker of its own, so that every member of the ensemble learns from some.
     synthetic = [(replace(rated, speaker=rated.id), phones) for rated, phones in heard(material.synthetic)]
-    clean_passages = [read_on(own[first::3]) for own in _by_speaker(sentences) for first in range(3)]
+    clean_passages = [read_on(own[first::3]) for own in heard_by_speaker(sentences) for first in range(3)]
     examples = gather(
         [
             (sentences, CHANGES, 1),
@@ -53,11 +54,6 @@ def judge_examples(material: Material, work: Path) -> Examples:
         ]
     )
     return examples[(examples.scores <= WRONG_AT_MOST) | (examples.scores >= WELL_READ)]
-
-
-def _by_speaker(heard: list[Heard]) -> list[list[Heard]]:
-    phones = {rated.id: own for rated, own in heard}
-    return [[(rated, phones[rated.id]) for rated in own] for own in by_speaker([rated for rated, _ in heard])]
 
 
 def fit_phone_judge(examples: Examples) -> Judge:
