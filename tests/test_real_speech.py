@@ -79,6 +79,7 @@ def test_the_examiners_sheets_score_as_the_plain_text_does(listener):
 def test_each_staged_scene_gets_the_wcpm_that_a_person_would_give(listener):
     table = pipeline.score(folder("ORFKIT_AWKWARD") / "scenes/scenes.csv").table.set_index("id")
     np.testing.assert_allclose(table["wcpm"], table["true_wcpm"].astype(float), atol=2, rtol=0.03)
+    assert table["wcpm"][["stalls", "reads-it-twice"]].tolist() == [13, pytest.approx(157, abs=3)]
     assert "second voice" in table["listen"]["stalls-while-a-neighbour-reads-on"]
 
 
