@@ -13,6 +13,7 @@ SMOOTHING = 9  # The number of steps in the running median that removes clicks.
 LOUD_STEPS = 20
 SURELY_SOUND = 20  # Anything within this many dB of the reading's level is kept.
 SURELY_QUIET = 55  # Anything this many dB below the reading's level is quiet.
+STEADY = 3  # A background varies by less than this many dB. Speech never does.
 ABOVE_BACKGROUND = 10  # Between those two levels, sound must be this many dB above the background.
 
 
@@ -47,6 +48,13 @@ def _leading_quiet(levels: Floats, loud: float) -> int:
         threshold = max(float(np.percentile(lead, 20)) + ABOVE_BACKGROUND, loud - SURELY_QUIET)
         steady = int(np.argmax(np.append(lead > threshold, True)))
         if steady <= MARGIN:
-            break
+            return sound if _is_two_backgrounds(lead) else quiet
         quiet += steady
     return quiet
+
+
+def _is_two_backgrounds(levels: Floats) -> bool:
+    """Return whether the levels are steady but for one change, as when a microphone opens on a room's noise."""
+    change = int(np.abs(levels[2:-2] - levels[:-4]).argmax()) + 1
+    parts = levels[: max(1, change - 1)], levels[change + 2 : -1]
+    return all(np.ptp(part) < STEADY for part in parts)

@@ -2,7 +2,7 @@ import av
 import numpy as np
 import pytest
 from corpora import RATE, encode, speech, write_wav
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy.signal import correlate, resample_poly
 
@@ -109,6 +109,8 @@ def tone(seconds, level=0.2):
 
 
 @given(st.floats(0, 5), st.floats(0, 5), st.sampled_from([0, 1e-4, 1e-3, 3e-3]), st.floats(0.01, 1))
+@example(0.25, 0.25, 1e-4, 1)
+@example(0, 0.53125, 3e-3, 1)
 def test_trimming_keeps_a_quarter_second_and_every_inner_pause(before, after, level, gain):
     reading = np.r_[hiss(0.6), tone(1), hiss(4), tone(1), hiss(0.6)]
     first, last = trim_points(gain * np.r_[hiss(before, level), reading, hiss(after, level)])

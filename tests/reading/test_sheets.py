@@ -5,7 +5,7 @@ from pathlib import Path
 
 import docx
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from matplotlib.figure import Figure
 from performances import READ, TEXT, errors, perform
@@ -72,6 +72,7 @@ def test_a_sheet_has_the_words_of_its_plain_text(kind):
     st.sampled_from(["{line}\t{n}", "{line} ({n})", "{line} {n}"]),
     st.permutations(list(PASSAGES)),
 )
+@example(36, "{line}\t{n}", ["kite", "frog", "boat", "bread", "snow", "lamp"])
 def test_running_counts_go_at_any_width_and_the_storys_own_numbers_stay(width, pattern, order):
     words = [word for name in order for word in [*printed(name), "Ann", "is", "7", "and", "has", "100"]] + [
         "hens."

@@ -116,7 +116,8 @@ def _is_form_or_footer(line: str) -> bool:
 def _without_numbering(lines: list[str], left_out: dict[str, list[str]]) -> list[str]:
     """Return the lines with one series of word counts or line numbers removed, or marked if it is doubtful."""
     numbering = find_numbering(lines)
-    if numbering is None:
+    # A sheet has one series of each kind. A second one is the story's own numbers, which fit by chance.
+    if numbering is None or numbering.kind in left_out:
         return lines
     changed = list(lines)
     for number in reversed(numbering.numbers):
