@@ -9,10 +9,12 @@ VIEW := $(addprefix build/view/orfkit/,$(FOLDERS))
 RATED := TARGET RATINGS SEED OUT
 TRAINING := HEAD LAYER FRAME_STACK POOLING INPUT LOSS LEVELS HOLD_OUT DEVICE JOBS $(RATED)
 EXTRACTION := MODEL ALIGNER PRECISION FRAMES AUGMENT DEVICE JOBS SCHEDULER
-SCORING := TEXT SCORER SECONDS BY GRADE SEASON MODEL DEVICE JOBS OUT
+CLASSROOM := RECORDS ROUND BENCHMARKS
+SERVING := $(CLASSROOM) ROSTER SCORER SECONDS MODEL DEVICE
+SCORING := $(SERVING) TEXT BY GRADE SEASON JOBS OUT
 
 # A value reaches the command as one word of text: neither make nor the shell expands it.
-unexport DATA CACHE SPEAKER ID FILE FEATURES $(SCORING) $(TRAINING) $(EXTRACTION)
+unexport DATA CACHE PUPIL PORT SPEAKER ID FILE FEATURES $(SCORING) $(TRAINING) $(EXTRACTION)
 quote = '$(subst ','\'',$1)'
 name = --$(shell echo $1 | tr A-Z_ a-z-)
 options = $(foreach v,$1,$(if $(value $v),$(call name,$v)=$(call quote,$(value $v))))
@@ -22,16 +24,17 @@ data = $(if $(value DATA),-- $(call quote,$(value DATA)))
 caches = $(if $(shell test -d $(call quote,$(value CACHE)) && echo one),$(call options,CACHE),\
 	$(foreach c,$(value CACHE),--cache=$(call quote,$c)))
 
-.PHONY: help setup demo extract export train score sweep probe info erase test lint bench bench-gpu
+.PHONY: help setup demo extract export train score serve report sweep probe info erase test lint bench bench-gpu
 
 help:
 	@echo 'make demo                        every stage on the bundled sample'
 	@echo 'make score DATA=DIR TEXT=FILE    WCPM, scores and a report, with no training'
+	@echo 'make serve | report              review, correct, rate and record in a browser; the same as files'
 	@echo 'make extract DATA=FILE           audio to cache: a manifest, a folder or one recording'
 	@echo 'make export                      WCPM, miscues, word times and TextGrids'
 	@echo 'make train LAYER=17              train a head, and test it on unseen speakers'
 	@echo 'make sweep | probe | info        compare layers; see what they encode; see what is cached'
-	@echo 'make erase SPEAKER=NAME          take a child out of the cache'
+	@echo 'make erase PUPIL=NAME            take a child out of the records, the caches and the reports'
 	@echo 'make test | lint | bench | bench-gpu'
 
 setup: $(READY) $(VIEW)
@@ -59,7 +62,13 @@ train: setup
 	@$(BIN)/orfkit train $(call options,CACHE BY $(TRAINING))
 
 score: setup
-	@$(BIN)/orfkit score $(call options,CACHE $(SCORING)) $(data)
+	@$(BIN)/orfkit score $(call options,CACHE $(SCORING)) $(call switches,NO_RECORDS NO_AUDIO) $(data)
+
+serve: setup
+	@$(BIN)/orfkit serve $(call options,PORT $(SERVING))
+
+report: setup
+	@$(BIN)/orfkit report $(call options,$(CLASSROOM) BY PUPIL OUT) $(call switches,NO_AUDIO)
 
 sweep: setup
 	@$(BIN)/orfkit sweep $(caches) $(call options,$(TRAINING))
@@ -71,7 +80,7 @@ info: setup
 	@$(BIN)/orfkit info $(call options,CACHE BY) $(call switches,VERIFY)
 
 erase: setup
-	@$(BIN)/orfkit erase $(call options,CACHE SPEAKER ID FILE)
+	@$(BIN)/orfkit erase $(call options,CACHE RECORDS PUPIL SPEAKER ID FILE) $(call switches,YES)
 
 test: setup
 	$(BIN)/pytest

@@ -52,8 +52,9 @@ class Index:
         listing = self.listing.without(
             {*ids, *(id for id, key in self.listing.keys.items() if key in erased)}
         )
-        if any(file.path == listing.source for file in self.files if file.key in erased):
-            listing = replace(listing, source="")  # A lone recording's file may bear the child's name.
+        is_lone_file = any(file.path == listing.source for file in self.files if file.key in erased)
+        if is_lone_file or (self.listing.ids and not listing.ids):
+            listing = replace(listing, source="")  # A file or folder of one child's alone may bear her name.
         self.listing = listing
         self.files = [file for file in self.files if file.key not in erased]
         self.problems = {key: why for key, why in self.problems.items() if audio_key(key) not in erased}

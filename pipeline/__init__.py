@@ -4,8 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from orfkit.pipeline.classroom.erasure import erase
+    from orfkit.pipeline.classroom.app.server import serve
+    from orfkit.pipeline.classroom.erasure.erase import erase
     from orfkit.pipeline.classroom.export import export
+    from orfkit.pipeline.classroom.report import report
     from orfkit.pipeline.classroom.scoring import score
     from orfkit.pipeline.experiments.layer_sweep import sweep
     from orfkit.pipeline.experiments.probe_layers import probe
@@ -14,16 +16,30 @@ if TYPE_CHECKING:
     from orfkit.pipeline.extraction.extract import extract
     from orfkit.pipeline.sample.demo import demo
 
-__all__ = ["demo", "erase", "export", "extract", "info", "probe", "score", "sweep", "train"]
+__all__ = [
+    "demo",
+    "erase",
+    "export",
+    "extract",
+    "info",
+    "probe",
+    "report",
+    "score",
+    "serve",
+    "sweep",
+    "train",
+]
 
 _MODULES = {
     "demo": "sample.demo",
-    "erase": "classroom.erasure",
+    "erase": "classroom.erasure.erase",
     "export": "classroom.export",
     "extract": "extraction.extract",
     "info": "extraction.contents",
     "probe": "experiments.probe_layers",
+    "report": "classroom.report",
     "score": "classroom.scoring",
+    "serve": "classroom.app.server",
     "sweep": "experiments.layer_sweep",
     "train": "experiments.train_head",
 }

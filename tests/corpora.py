@@ -78,11 +78,11 @@ def write_corpus(folder, speakers=2, each=2, seconds=1.0):
     return write_rows(folder / "ratings.csv", rows)
 
 
-def wait_until(condition, seconds=180):
+def wait_until(condition, seconds=180, pause=0.005):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.005)
+        time.sleep(pause)
 
 
 def assert_same_cache(folder, expected):

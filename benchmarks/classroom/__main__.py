@@ -19,7 +19,10 @@ from benchmarks.real_errors import held_out_sentences
 from orfkit.cache.records import SAMPLE_RATE, Floats
 from orfkit.heads import Scorer
 from orfkit.pipeline.audio import decode
-from orfkit.pipeline.classroom.score_table import score_table, time_readings
+from orfkit.pipeline.classroom.benchmarks import Benchmarks
+from orfkit.pipeline.classroom.marking.from_cache import hear_all
+from orfkit.pipeline.classroom.marking.result import count_reading
+from orfkit.pipeline.classroom.score_table import score_table
 from orfkit.pipeline.corpus.sources import read_corpus
 from orfkit.pipeline.paths import BUNDLED
 from orfkit.pipeline.reading.counting import CORRECT, MINUTE, SELF_CORRECTED
@@ -79,8 +82,9 @@ def score_cases(cases: Sequence[Case], work: Path) -> tuple[pd.DataFrame, pd.Dat
     ]
     pd.DataFrame(rows).to_csv(work / "cases.csv", index=False)
     cache = listen(work / "cases.csv")
-    readings = time_readings(cache, MINUTE)
-    scores = score_table(read_corpus(work / "cases.csv"), cache, Scorer.load(BUNDLED), readings)
+    scorer = Scorer.load(BUNDLED)
+    results = [count_reading(hearing, MINUTE) for _, hearing in hear_all(cache, scorer)]
+    scores = score_table(read_corpus(work / "cases.csv"), results, list(scorer.targets), Benchmarks())
 
     facts, words = [], []
     for number, case in enumerate(cases):
@@ -91,7 +95,7 @@ def score_cases(cases: Sequence[Case], work: Path) -> tuple[pd.DataFrame, pd.Dat
             "planted": bool(case.planted),
         }
         facts.append(own | {"scene": case.scene, "true_wcpm": case.wcpm})
-        reading = readings.get(str(number))
+        reading = results[number].timed
         marked_right = (
             reading.words["status"].isin([CORRECT, SELF_CORRECTED])[: len(case.right)].to_numpy()
             if reading

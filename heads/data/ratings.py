@@ -20,6 +20,7 @@ STRUCTURE = {"id", "file", "speaker", "text", "passage", "transcript", "words", 
 DESCRIPTIVE = {
     *("age", "grade", "season", "year", "term", "date", "gender", "sex", "school", "class", "teacher"),
     *("student", "group", "rater", "duration", "index", "row", "segment", "recording", "info"),
+    *("round", "assignment", "pupil", "category"),
 }
 # `fluency_sd` is about the ratings, not one more rater.
 NOT_A_RATER = {"mean", "avg", "average", "median", "sd", "std", "min", "max", "n", "count", "id"}
@@ -62,9 +63,9 @@ COUNT_COLUMNS = (
         "misread",
         "omitted",
     ),
-    *("self_corrections", "repetitions", "insertions", "seconds"),
+    *("self_corrections", "repetitions", "insertions", "seconds", "time_remaining"),
 )
-REMARK_COLUMNS = ("finished", "norm_band", "listen", "problem")
+REMARK_COLUMNS = ("finished", "norm_band", "category", "listen", "problem")
 MAX_SCALE_RATIO = 4  # One rater's highest rating may be at most this many times another's.
 
 
@@ -111,7 +112,7 @@ def rater_columns(table: Table, target: str) -> list[str]:
         for name in table
         if (name == target or (name.rpartition("_")[0] == target and _may_be_rater(name, table)))
         and name not in STRUCTURE | scored_columns(table)
-        and any(_as_number(cell) is not None for cell in table[name])
+        and any(as_number(cell) is not None for cell in table[name])
     ]
 
 
@@ -168,7 +169,7 @@ def read_numbers(table: Table, columns: Sequence[str], source: object) -> Floats
     values = np.full((len(table["id"]), len(columns)), np.nan)
     for j, column in enumerate(columns):
         for i, cell in enumerate(table[column]):
-            if (number := _as_number(cell)) is not None:
+            if (number := as_number(cell)) is not None:
                 values[i, j] = number
             elif cell.lower() not in MISSING:
                 raise RowError(
@@ -180,7 +181,7 @@ def read_numbers(table: Table, columns: Sequence[str], source: object) -> Floats
     return values
 
 
-def _as_number(cell: str) -> float | None:
+def as_number(cell: str) -> float | None:
     """Read a number as it is typed, with a decimal comma, a true minus sign or full-width digits too."""
     plain = unicodedata.normalize("NFKC", cell).lower().replace("−", "-").replace("–", "-")
     return float(plain.replace(",", ".")) if NUMBER.fullmatch(plain) else None
@@ -188,4 +189,4 @@ def _as_number(cell: str) -> float | None:
 
 def _holds_numbers(cells: Sequence[str]) -> bool:
     filled = [cell.lower() for cell in cells if cell.lower() not in MISSING]
-    return bool(filled) and 2 * sum(_as_number(cell) is not None for cell in filled) >= len(filled)
+    return bool(filled) and 2 * sum(as_number(cell) is not None for cell in filled) >= len(filled)

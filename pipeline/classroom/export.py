@@ -7,14 +7,15 @@ import pandas as pd
 
 from orfkit.cache import FeatureCache
 from orfkit.cache.files import digest
-from orfkit.pipeline.classroom.score_table import clock_table, time_readings, word_table
+from orfkit.pipeline.classroom.score_table import word_table
 from orfkit.pipeline.extraction.contents import SAMPLE_NOTE, is_sample
 from orfkit.pipeline.extraction.current_cache import open_current
 from orfkit.pipeline.output.formatting import aligned, counted
 from orfkit.pipeline.output.results import Results, file_names, write_csv
 from orfkit.pipeline.paths import DEFAULT_CACHE, PathLike
-from orfkit.pipeline.reading.clock import parse_limit
+from orfkit.pipeline.reading.clock import parse_limit, time_cached_reading
 from orfkit.pipeline.reading.counting import WORD
+from orfkit.pipeline.reading.measures import accuracy
 from orfkit.pipeline.reading.textgrid import write_textgrid
 
 SHOWN_COLUMNS = ("wcpm", "percent_correct", "misread", "omitted", "self_corrections")
@@ -80,9 +81,12 @@ def export(
     results = Results("export", out, Path(listing.source).stem, settings)
     problems = features.problems | listing.skipped
     ids = listing.table["id"]
-    readings = time_readings(features, limit)
+    readings = {id: reading for id in features.ids if (reading := time_cached_reading(features, id, limit))}
     measures = features.measures.reindex(ids)
-    for name, column in clock_table(readings, ids).items():
+    rows = [r.counts | {"seconds": r.seconds, "time_remaining": r.time_remaining} for r in readings.values()]
+    clocked = pd.DataFrame(rows, list(readings), [*accuracy.NAMES, "seconds", "time_remaining"], dtype=float)
+    clocked["finished"] = pd.array([reading.finished for reading in readings.values()], "boolean")
+    for name, column in clocked.reindex(ids).items():
         measures[name] = column
     measures["listen"] = ["; ".join(readings[id].listen) if id in readings else "" for id in ids]
     measures = measures.rename_axis("id").reset_index()

@@ -18,16 +18,23 @@ ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth")
 BANDS = ("below 10th", "10th to 25th", "25th to 50th", "50th to 75th", "75th to 90th", "90th or above")
 
 
-def percentiles(grade: str, season: str) -> tuple[int, ...]:
-    """Return the five WCPM percentiles of a grade and season, or () if there are no norms for them.
+def grade_number(grade: str) -> int | None:
+    """Return the number in a grade such as "Grade 3", "3rd", "3B" or "third", or None if it has not exactly one."""
+    if number := re.fullmatch(r"\D*(\d+)(?:[.,]0)?\D*", grade):
+        return int(number[1])
+    return next((i for i, word in enumerate(ORDINALS, 1) if word in grade.lower()), None)
 
-    Forms such as "Grade 3", "3rd", "3B" and "Fall 2026" are understood.
-    """
-    number = re.fullmatch(r"\D*(\d+)(?:[.,]0)?\D*", grade)
-    spelt_out = next((i for i, word in enumerate(ORDINALS, 1) if word in grade.lower()), 0)
-    year = int(number[1]) if number else spelt_out
+
+def season_number(season: str) -> int | None:
+    """Return 0 for fall, 1 for winter and 2 for spring, from a form such as "Fall 2026". Otherwise return None."""
     terms = {term for name, term in SEASONS.items() if name in season.lower()}
-    return NORMS[year][terms.pop()] if year in NORMS and len(terms) == 1 else ()
+    return terms.pop() if len(terms) == 1 else None
+
+
+def percentiles(grade: str, season: str) -> tuple[int, ...]:
+    """Return the five WCPM percentiles of a grade and season, or () if there are no norms for them."""
+    year, term = grade_number(grade), season_number(season)
+    return NORMS[year][term] if year in NORMS and term is not None else ()
 
 
 def norm_band(wcpm: float, grade: str, season: str) -> str:
@@ -36,6 +43,6 @@ def norm_band(wcpm: float, grade: str, season: str) -> str:
     return BANDS[band_number(wcpm, cuts)] if cuts and not math.isnan(wcpm) else ""
 
 
-def band_number(wcpm: float, cuts: tuple[int, ...]) -> int:
-    """Return the index in `BANDS` of a WCPM, after rounding it to the whole number that a teacher sees."""
+def band_number(wcpm: float, cuts: tuple[float, ...]) -> int:
+    """Return how many of the cuts a WCPM reaches, after rounding it to the whole number that a teacher sees."""
     return bisect_right(cuts, round(wcpm))

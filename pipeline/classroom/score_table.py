@@ -2,77 +2,78 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from statistics import mode
 
-import numpy as np
 import pandas as pd
 
-from orfkit.cache import FeatureCache
-from orfkit.heads import Scorer
-from orfkit.heads.data.ratings import COUNT_COLUMNS, REMARK_COLUMNS, scored_columns
-from orfkit.pipeline.classroom.norms import norm_band, percentiles
-from orfkit.pipeline.classroom.screening import Finding, screen
+from orfkit.heads.data.ratings import COUNT_COLUMNS, scored_columns
+from orfkit.pipeline.classroom.benchmarks import Benchmarks
+from orfkit.pipeline.classroom.marking.hearing import score_column
+from orfkit.pipeline.classroom.marking.result import Result
+from orfkit.pipeline.classroom.norms import band_number, norm_band, percentiles
 from orfkit.pipeline.corpus.sources import Corpus
 from orfkit.pipeline.output.formatting import counted
-from orfkit.pipeline.reading.clock import TimedReading, time_cached_reading
-from orfkit.pipeline.reading.measures import accuracy
-from orfkit.pipeline.reading.uncertainty import wcpm_interval
+from orfkit.pipeline.reading.clock import TimedReading
+from orfkit.pipeline.reading.counting import MINUTE
 
-NO_TEXT = "no text: this scorer learned with texts; give --text, or fill in `text`"
 WORD_COLUMNS = "id index word status start end said confidence late told pause_after break_after".split()
 
 log = logging.getLogger(__name__)
 
 
-def score_column(target: str) -> str:
-    """Return the column name of a target's score. A name that is already a column, such as `wcpm`, gets a prefix."""
-    return f"predicted_{target}" if target in (*COUNT_COLUMNS, *REMARK_COLUMNS) else target
-
-
-def time_readings(cache: FeatureCache, limit: float) -> dict[str, TimedReading]:
-    """Return, by id, the reading within `limit` seconds of each recording that was compared with a passage."""
-    readings = {id: time_cached_reading(cache, id, limit) for id in cache.ids}
-    return {id: reading for id, reading in readings.items() if reading is not None}
-
-
 def score_table(
-    corpus: Corpus, cache: FeatureCache, scorer: Scorer, readings: Mapping[str, TimedReading]
+    corpus: Corpus, results: Sequence[Result], targets: Sequence[str], benchmarks: Benchmarks
 ) -> pd.DataFrame:
-    """Return the table of scores.csv. Every row of the corpus is included, even if its audio is unusable."""
-    ids = corpus.table["id"]
-    texts = dict(zip(ids, corpus.column("text"), strict=True))
-    findings = {id: Finding(cause, counted=False) for id, cause in cache.listing.skipped.items()}
-    for id in cache.ids:
-        lacks_text = scorer.needs_text and not texts[id]
-        findings[id] = Finding(NO_TEXT) if lacks_text else screen(cache, id, readings.get(id))
-    names = [score_column(target) + end for target in scorer.targets for end in ("", "_low", "_high")]
-    predicted = scorer.predict(cache).to_numpy() if cache.ids else None
-    scores = pd.DataFrame(predicted, cache.ids, names, dtype=float).reindex(ids)
-    scores.loc[[bool(findings[id].problem) for id in ids]] = np.nan
-
-    counted_readings = {id: reading for id, reading in readings.items() if findings[id].counted}
-    clocked = clock_table(counted_readings, ids)
-    intervals = [
-        wcpm_interval(reading, cache.measures["signal_to_noise"][id])
-        for id, reading in counted_readings.items()
+    """Return the table of scores.csv, given a result for each row of the corpus."""
+    score_columns = [score_column(target) + end for target in targets for end in ("", "_low", "_high")]
+    numbers = [
+        result.counts
+        | {
+            name + end: value
+            for name, score in result.scores.items()
+            for end, value in zip(("", "_low", "_high"), score[:3], strict=True)
+        }
+        for result in results
     ]
-    clocked = clocked.join(
-        pd.DataFrame(intervals, list(counted_readings), ["wcpm_low", "wcpm_high"], dtype=float)
+    table = pd.DataFrame(numbers, columns=[*score_columns, *COUNT_COLUMNS], dtype=float)
+    table["finished"] = pd.array(
+        [result.timed.finished if result.timed else None for result in results], "boolean"
     )
-    results = scores.round(2).join(clocked[list(COUNT_COLUMNS)].round(1))
-    results = results.join(clocked["finished"]).reset_index(drop=True)
-    with_norms = [id in counted_readings and readings[id].has_norms for id in ids]
-    results["norm_band"] = _bands(corpus, results["wcpm"].where(np.array(with_norms)).tolist())
-    results["listen"] = [findings[id].listen for id in ids]
-    results["problem"] = [findings[id].problem for id in ids]
-    return _manifest_columns(corpus, set(results.columns)).join(results)
+    classes = list(zip(corpus.column("grade"), corpus.column("season"), strict=True))
+    bands, categories = [], []
+    for result, (grade, season) in zip(results, classes, strict=True):
+        timed = result.timed
+        bands.append(norm_band(result.counts["wcpm"], grade, season) if timed and timed.has_norms else "")
+        benchmark = benchmarks.find(grade, season, timed.limit) if timed and not timed.cut_short else None
+        categories.append(benchmark.names[benchmark.band(result.counts["wcpm"])] if benchmark else "")
+    table["norm_band"] = bands
+    if benchmarks.own:
+        table["category"] = categories
+    table["listen"] = [result.listen for result in results]
+    table["problem"] = [result.problem for result in results]
+    _warn_of_unknown_classes(classes, benchmarks)
+    return _manifest_columns(corpus, set(table.columns)).join(table)
 
 
-def clock_table(readings: Mapping[str, TimedReading], ids: Sequence[str]) -> pd.DataFrame:
-    """Return the accuracy measures, `seconds` and `finished`, indexed by `ids`. A row with no reading is blank."""
-    rows = [reading.counts | {"seconds": reading.seconds} for reading in readings.values()]
-    table = pd.DataFrame(rows, list(readings), [*accuracy.NAMES, "seconds"], dtype=float)
-    table["finished"] = pd.array([reading.finished for reading in readings.values()], "boolean")
-    return table.reindex(list(ids))
+def in_order_of_need(scores: pd.DataFrame, first_score: str) -> pd.DataFrame:
+    """Return the rows sorted by norm band, then WCPM, then score, lowest first. Rows with no result come last.
+
+    A row with no band is ranked by the norms of its own grade and season or, if it has none, by the class's most
+    common norms.
+    """
+    rank = pd.Series(0.0, scores.index).where(scores["wcpm"].notna())
+    if (scores["norm_band"] != "").any():
+        norms = [
+            percentiles(grade, season)
+            for grade, season in zip(scores["grade"], scores["season"], strict=True)
+        ]
+        commonest_norms = mode(cuts for cuts in norms if cuts)
+        rank += [
+            band_number(wcpm, cuts or commonest_norms)
+            for wcpm, cuts in zip(scores["wcpm"].fillna(0), norms, strict=True)
+        ]
+    keys = pd.DataFrame({"band": rank, "wcpm": scores["wcpm"], "score": scores[first_score]})
+    return scores.loc[keys.sort_values(["band", "wcpm", "score"], kind="stable").index]
 
 
 def word_table(readings: Mapping[str, TimedReading]) -> pd.DataFrame:
@@ -103,14 +104,21 @@ def _manifest_columns(corpus: Corpus, taken: set[str]) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def _bands(corpus: Corpus, wcpm: list[float]) -> list[str]:
-    """Return each row's norm band, and warn about any grade and season that has no norms."""
-    classes = list(zip(corpus.column("grade"), corpus.column("season"), strict=True))
-    if unknown := [pair for pair in classes if any(pair) and not percentiles(*pair)]:
+def _warn_of_unknown_classes(classes: Sequence[tuple[str, str]], benchmarks: Benchmarks) -> None:
+    if benchmarks.own:
+        unknown = [pair for pair in classes if not benchmarks.find(*pair, MINUTE)]
+        lacking, need = "category", "Your benchmarks have no cut-offs for them"
+    else:
+        unknown = [pair for pair in classes if any(pair) and not percentiles(*pair)]
+        lacking, need = (
+            "norm band",
+            "The norms need a grade from 1 to 6, and fall (from grade 2), winter or spring",
+        )
+    if unknown:
         log.warning(
-            "No norm band for %s, such as grade '%s' in season '%s'. The norms need a grade from 1 to 6, and fall "
-            "(from grade 2), winter or spring: give --grade and --season, or columns of those names.",
+            "No %s for %s, such as grade '%s' in season '%s'. %s: give --grade and --season, or such columns.",
+            lacking,
             counted(len(unknown), "recording"),
             *unknown[0],
+            need,
         )
-    return [norm_band(value, *pair) for value, pair in zip(wcpm, classes, strict=True)]

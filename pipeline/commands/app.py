@@ -1,9 +1,9 @@
 """The commands and their options."""
 
 import atexit
-import errno
 import gc
 import logging
+import sys
 from typing import Any
 
 import click
@@ -11,6 +11,7 @@ import click
 from orfkit import pipeline
 from orfkit.cache import OrfkitError
 from orfkit.pipeline.commands import options
+from orfkit.pipeline.output.formatting import explain_os_error
 
 
 def _call(name: str, given: dict[str, Any]) -> None:
@@ -23,18 +24,15 @@ def _call(name: str, given: dict[str, Any]) -> None:
     log.setLevel(logging.INFO)
     arguments = {option: value for option, value in given.items() if value not in (None, ())}
     try:
-        click.echo(getattr(pipeline, name)(**arguments))
+        result = getattr(pipeline, name)(**arguments)
+        if result is not None:
+            click.echo(result)
     except BrokenPipeError:
         raise  # click exits quietly, as `orfkit info | head` expects.
     except OrfkitError as error:
         raise click.ClickException(str(error)) from error
     except OSError as error:
-        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-        remedy = "Make room on the disk" if full else "Check the path and permissions"
-        where = f"{error.filename}: " if error.filename else ""
-        raise click.ClickException(
-            f"{where}{error.strerror or error}. {remedy}, and run it again."
-        ) from error
+        raise click.ClickException(explain_os_error(error)) from error
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -98,20 +96,46 @@ def train(**given: Any) -> None:
 @app.command(cls=options.Command)
 @click.argument("data")
 @click.option("--text", metavar="FILE|DIR", help="The passage (.txt, .docx or PDF), or a folder of them.")
-@click.option("--scorer", metavar="RUN", help="A folder that train wrote.  [default: the bundled scorer]")
+@options.scorer
 @options.by("A summary, and a page for each group; `folder` works too.")
 @options.seconds
 @click.option("--grade", metavar="1-6", help="With --season, gives the norm band.")
 @click.option("--season", metavar="fall|winter|spring")
-@click.option("--model", metavar="M", help="Where the scorer's checkpoint is, if it has moved.")
+@options.together(options.roster, options.benchmarks, options.records)
+@click.option("--no-records", is_flag=True, help="Keep no records of these readings.")
+@options.together(options.audio, options.moved_model)
 @click.option("--cache", metavar="DIR", help="A cache to reuse; it keeps its corpus.  [default: score's own]")
 @options.together(options.encoder_device, options.jobs, options.out)
-def score(**given: Any) -> None:
-    """Score new recordings, and write a report for their teacher.
+def score(no_records: bool, **given: Any) -> None:
+    """Score new recordings, enter them in the records, and write a report.
 
-    DATA is one audio file, a folder of audio or a manifest.
+    DATA is one audio file, a folder of audio, a manifest, or an export of Teams or ODK.
     """
+    if no_records:
+        if given["records"]:
+            raise click.UsageError("Give --records or --no-records, not both.")
+        given["records"] = False
     _call("score", given)
+
+
+@app.command(cls=options.Command)
+@options.together(options.records, options.roster, options.benchmarks, options.scorer, options.seconds)
+@options.together(options.moved_model, options.encoder_device)
+@click.option("--port", type=click.IntRange(0, 65535), metavar="N", help="[default: 8765, or any free one]")
+def serve(**given: Any) -> None:
+    """Review, correct, rate and record in a browser, on this machine."""
+    _call("serve", given)
+
+
+@app.command(cls=options.Command)
+@options.records
+@options.by("A summary, and a page for each group in each round.")
+@click.option("--pupil", metavar="NAME", help="Only this child, by her name or id.")
+@click.option("--round", metavar="NAME", help="Only this round.")
+@options.together(options.benchmarks, options.audio, options.out)
+def report(**given: Any) -> None:
+    """Write the records as pages and tables, with a sheet for each parent."""
+    _call("report", given)
 
 
 @app.command(cls=options.Command)
@@ -154,12 +178,15 @@ def info(**given: Any) -> None:
 
 
 @app.command(cls=options.Command)
-@click.option(
-    "--speaker", metavar="NAME", multiple=True, help="All of this speaker's recordings. May be repeated."
-)
+@click.option("--pupil", metavar="NAME", multiple=True, help="A child, by her name or id. May be repeated.")
+@click.option("--speaker", metavar="NAME", multiple=True, help="The same as --pupil.")
 @click.option("--id", metavar="ID", multiple=True, help="One recording. May be repeated.")
 @click.option("--file", metavar="AUDIO", multiple=True, help="One recording, by its path. May be repeated.")
-@options.cache
-def erase(**given: Any) -> None:
-    """Erase a child from the cache, and list results that name the child."""
+@click.option("--cache", metavar="DIR", help="A cache to erase from.  [default: all under work/]")
+@options.records
+@click.option("--yes", is_flag=True, help="Do not ask first. It asks only at a terminal.")
+def erase(yes: bool, **given: Any) -> None:
+    """Erase a child from the records, the caches and the reports."""
+    if sys.stdin.isatty() and not yes:
+        given["confirm"] = lambda plan: click.confirm(f"{plan}\nErase?")
     _call("erase", given)

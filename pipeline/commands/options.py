@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import click
 
-from orfkit.pipeline.paths import DEFAULT_CACHE
+from orfkit.pipeline.paths import DEFAULT_CACHE, DEFAULT_RECORDS
 
 Callback = TypeVar("Callback", bound=Callable[..., Any])
 
@@ -21,6 +21,15 @@ layer = click.option(
     help="One layer, or a weighted sum of all.  [default: gaussian]",
 )
 seconds = click.option("--seconds", metavar="N|all", help="The time limit for WCPM.  [default: 60]")
+scorer = click.option(
+    "--scorer", metavar="RUN", help="A folder that train wrote.  [default: the bundled scorer]"
+)
+moved_model = click.option("--model", metavar="M", help="Where the scorer's checkpoint is, if it has moved.")
+records = click.option("--records", metavar="DIR", help=f"The records.  [default: {DEFAULT_RECORDS}]")
+benchmarks = click.option("--benchmarks", metavar="FILE", help="Your own cut-offs, which the records keep.")
+audio = click.option(
+    "--audio/--no-audio", default=None, help="Put the voices in the report.  [default: audio]"
+)
 
 
 class Command(click.Command):
@@ -54,6 +63,10 @@ def together(*options: Callable[[Any], Any]) -> Callable[[Callback], Callback]:
     return decorate
 
 
+roster = together(
+    click.option("--roster", metavar="FILE", help="A table of the pupils, with a column `name` or `id`."),
+    click.option("--round", metavar="NAME", help="The round of assessment.  [default: the date]"),
+)
 # These options are for the commands that use ratings.
 rated = together(
     click.option("--target", metavar="T", help="The rating to predict.  [default: the only one]"),

@@ -9,10 +9,10 @@ from pathlib import Path, PurePosixPath
 from orfkit.cache import OrfkitError
 from orfkit.pipeline.corpus.file_finder import AUDIO_EXTENSIONS
 from orfkit.pipeline.output.formatting import counted
-from orfkit.pipeline.paths import is_hidden
+from orfkit.pipeline.paths import RECORDS_FILE, is_hidden
 
-# A folder that holds either of these sets of files is a result or a cache that orfkit wrote.
-OWN_FOLDERS = ({"report.html", "settings.json"}, {"index.json", ".lock"})
+# A folder that holds one of these sets of files is a result, a cache or the records that orfkit wrote.
+OWN_FOLDERS = ({"report.html", "settings.json"}, {"index.json", ".lock"}, {RECORDS_FILE})
 MAX_NAMED = 50  # A message names at most this many files with one extension, and counts the rest.
 
 log = logging.getLogger(__name__)

@@ -10,6 +10,7 @@ from orfkit.pipeline.corpus.manifest import Table
 from orfkit.pipeline.corpus.spreadsheets import column_name
 
 FOLDER = "folder"
+BLANK_GROUP = "(blank)"
 
 
 def parse_columns(by: str | Sequence[str] | None, table: Table, source: object) -> list[str]:
@@ -35,7 +36,7 @@ def group_rows(table: Table, columns: Sequence[str], ids: Sequence[str]) -> dict
     groups: dict[str, list[int]] = {}
     for position, id in enumerate(ids):
         groups.setdefault(name_of[id], []).append(position)
-    return {name: groups[name] for name in sorted(groups, key=_natural_sort_key)}
+    return {name: groups[name] for name in sorted(groups, key=natural_sort_key)}
 
 
 def _values(table: Table, column: str) -> list[str]:
@@ -45,8 +46,8 @@ def _values(table: Table, column: str) -> list[str]:
     else:
         cells = [posixpath.dirname(posixpath.normpath(file)) for file in table["file"]]
     spelling: dict[str, str] = {}
-    return [spelling.setdefault(speaker_key(cell), cell) or "(blank)" for cell in cells]
+    return [spelling.setdefault(speaker_key(cell), cell) or BLANK_GROUP for cell in cells]
 
 
-def _natural_sort_key(name: str) -> str:
+def natural_sort_key(name: str) -> str:
     return re.sub(r"\d+", lambda number: number[0].zfill(20), name.casefold())

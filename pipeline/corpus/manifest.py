@@ -26,7 +26,7 @@ def read_manifest(path: Path, by_id: bool = False) -> tuple[Table, list[int]]:
     key_columns = ["file", *FILE_ALIASES]
     if by_id:
         key_columns.append("id")
-    header, rows = read_sheet(path, key_columns)
+    header, rows, _ = read_sheet(path, key_columns)
     if repeated := [name for name, count in Counter(header).items() if name and count > 1]:
         raise OrfkitError(f"{path}: two columns are called '{repeated[0]}'. Rename or remove one.")
     if "file" not in header:
@@ -36,7 +36,7 @@ def read_manifest(path: Path, by_id: bool = False) -> tuple[Table, list[int]]:
                 f"{path}: both '{aliases[0]}' and '{aliases[1]}' could name the audio. Call the right one 'file'."
             )
         header = ["file" if name in aliases else name for name in header]
-    _drop_summary_rows(rows, path)
+    drop_summary_rows(rows, path)
     if not rows:
         raise OrfkitError(f"{path}: has a header but no rows. Add a row for each recording.")
     while not header[-1]:
@@ -67,7 +67,7 @@ def read_manifest(path: Path, by_id: bool = False) -> tuple[Table, list[int]]:
     return {"id": ids, **table}, list(rows)
 
 
-def _drop_summary_rows(rows: dict[int, list[str]], path: Path) -> None:
+def drop_summary_rows(rows: dict[int, list[str]], path: Path) -> None:
     """Remove any rows of totals or averages from the end of a spreadsheet, since they are not recordings."""
     for number, cells in reversed(list(rows.items())):
         label = next(cell for cell in cells if cell)

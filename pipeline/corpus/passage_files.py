@@ -32,13 +32,19 @@ def read_passages(path: Path) -> dict[str, str]:
     stems = Counter(file.stem for file in files)
     passages = {}
     for file in files:
-        text = "\n".join(line.strip() for line in read_document(file).strip().splitlines())
-        check_length(text, f"{file}:")
-        if not parse_passage(text).words:
-            raise OrfkitError(f"{file}: has no words. Type the passage into it, or remove it.")
+        text = checked_passage(read_document(file), file)
         name = file.stem if stems[file.stem] == 1 else file.relative_to(path).as_posix()
         passages[name] = text
     return passages
+
+
+def checked_passage(typed: str, source: object) -> str:
+    """Return a passage's text with its lines trimmed. Raise `OrfkitError` if it has no words, or too many."""
+    text = "\n".join(line.strip() for line in typed.strip().splitlines())
+    check_length(text, f"{source}:")
+    if not parse_passage(text).words:
+        raise OrfkitError(f"{source}: has no words. Type the passage into it, or remove it.")
+    return text
 
 
 def _passage_files(folder: Path) -> list[Path]:

@@ -12,6 +12,9 @@ from orfkit.cache.errors import RowError
 from orfkit.heads.data.folds import check_division
 from orfkit.heads.data.ratings import find_targets, rater_columns, read_numbers
 from orfkit.pipeline.corpus import kaldi
+from orfkit.pipeline.corpus.exports.odk import read_odk
+from orfkit.pipeline.corpus.exports.records import is_records, read_records
+from orfkit.pipeline.corpus.exports.teams import read_teams
 from orfkit.pipeline.corpus.file_finder import FileFinder
 from orfkit.pipeline.corpus.folders import audio_files
 from orfkit.pipeline.corpus.manifest import Table, default_ids, read_manifest
@@ -19,7 +22,6 @@ from orfkit.pipeline.corpus.spreadsheets import OTHER_WORKBOOKS, WORKBOOKS
 
 MANIFESTS = {".csv", ".tsv", ".txt", *WORKBOOKS, *OTHER_WORKBOOKS}
 AUDIOFOLDER = "metadata.csv"  # This is Hugging Face's name for a folder's manifest.
-READER_NAME_COLUMNS = ("name", "student", "pupil", "speaker")  # These columns may hold the reader's name.
 SEGMENT = ("segment_start", "segment_end")
 
 
@@ -35,6 +37,10 @@ class Corpus:
     def column(self, name: str) -> list[str]:
         """Return a column's cells, or blank cells if the table has no such column."""
         return self.table.get(name) or [""] * len(self.table["id"])
+
+    def rows(self) -> list[dict[str, str]]:
+        """Return each row's cells by column name."""
+        return [dict(zip(self.table, cells, strict=True)) for cells in zip(*self.table.values(), strict=True)]
 
     @cached_property
     def path(self) -> FileFinder:
@@ -81,7 +87,7 @@ class Corpus:
 
 
 def read_corpus(data: str | os.PathLike[str]) -> Corpus:
-    """Return the corpus at `data`, which is a manifest, a Kaldi folder, a folder of audio or one audio file."""
+    """Return the corpus at `data`, which is a manifest, a Kaldi folder, an export, a folder of audio or one file."""
     given = Path(data).expanduser()
     if not given.exists():
         raise OrfkitError(f"{given}: no such file or folder. DATA is a manifest, a folder or an audio file.")
@@ -92,11 +98,18 @@ def read_corpus(data: str | os.PathLike[str]) -> Corpus:
         source /= AUDIOFOLDER
     if kaldi.data_folders(source):
         return Corpus(source, *kaldi.read_kaldi(source))
-    if source.is_file() and source.suffix.lower() in MANIFESTS:
+    if is_records(source):
+        return Corpus(source, source, read_records(source))
+    is_manifest = source.is_file() and source.suffix.lower() in MANIFESTS
+    if (is_manifest or source.is_dir()) and (export := read_odk(source)):
+        return Corpus(export[0], export[0].parent, export[1])
+    if is_manifest:
         return Corpus(source, source.parent, *read_manifest(source))
     if source.is_dir():
         root = source
         files = audio_files(source)
+        if table := read_teams(source, files):
+            return Corpus(source, root, table)
     else:
         root = source.parent
         files = [source.name]

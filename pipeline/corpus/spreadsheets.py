@@ -30,6 +30,7 @@ class Sheet(NamedTuple):
 
     header: list[str]
     rows: dict[int, list[str]]  # The non-empty rows, keyed by the row number that a spreadsheet shows.
+    typed_header: list[str]  # The column names with their own case and spacing.
 
 
 def column_name(typed: str) -> str:
@@ -37,16 +38,19 @@ def column_name(typed: str) -> str:
     return "_".join(typed.lower().split())
 
 
-def read_sheet(path: Path, key_columns: Collection[str]) -> Sheet:
-    """Read a table from a text file or a workbook. Its header is the first row with one of the `key_columns`."""
+def read_sheet(path: Path, key_columns: Collection[str], example: str = "file,speaker,fluency") -> Sheet:
+    """Read a table from a text file or a workbook. Its header is the first row with one of the `key_columns`.
+
+    `example` is a header to suggest if there is none. It starts with one of those columns.
+    """
     if path.suffix.lower() in OTHER_WORKBOOKS:
         raise OrfkitError(f"{path}: this kind of workbook is not read. Save it as .xlsx, or as 'CSV UTF-8'.")
     read = _from_workbook if path.suffix.lower() in WORKBOOKS else _from_text
     if sheet := read(path, key_columns):
         return sheet
     raise OrfkitError(
-        f"{path}: no header row with a column 'file' in its first {HEADER_WITHIN} rows. Put the columns' names in "
-        "row 1, such as: file,speaker,fluency"
+        f"{path}: no header row with a column '{example.partition(',')[0]}' in its first {HEADER_WITHIN} rows. Put "
+        f"the columns' names in row 1, such as: {example}"
     )
 
 
@@ -62,7 +66,7 @@ def _below_header(rows: Iterable[list[str]], key_columns: Collection[str]) -> Sh
             if any(cells) and not cells[0].startswith(CODE_FENCE):
                 sheet.rows[number] = cells
         elif _is_header(cells, key_columns):
-            sheet = Sheet(list(map(column_name, cells)), {})
+            sheet = Sheet(list(map(column_name, cells)), {}, cells)
         elif number >= HEADER_WITHIN:
             break
     return sheet
@@ -133,7 +137,7 @@ def _from_workbook(path: Path, key_columns: Collection[str]) -> Sheet | None:
         ) from error
     if len(found) > 1:
         raise OrfkitError(
-            f"{path}: the sheets {', '.join(map(repr, found))} each list recordings. Put all rows on one sheet, or "
+            f"{path}: the sheets {', '.join(map(repr, found))} each hold such a table. Put all rows on one sheet, or "
             "hide the others."
         )
     return next(iter(found.values()), None)

@@ -1,6 +1,7 @@
 """Running an encoder on waveforms, to get the statistics and frames that the cache stores for each layer."""
 
 import math
+from collections import deque
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, compress, pairwise
@@ -51,6 +52,7 @@ class Encoder:
         self.quantise = precision == "fast"
         self.float32_parts: list[int] | None = None
         self._too_many_samples = math.inf  # A batch of this size has run out of memory.
+        self._recent_windows: deque[tuple[Tensor, object, Encoding]] = deque(maxlen=0)
         family = FAMILIES[checkpoint.model_type]
         plain = family.load(checkpoint.folder, self.shape, device)
         exact = family.tune(plain, torch.float32) if tuned else None
@@ -62,6 +64,10 @@ class Encoder:
                 float32_parts = choose_float32_parts(exact, reduced, self.shape)
             self.float32_parts = list(float32_parts)
             self.network = reduced.with_parts_of(exact, float32_parts)
+
+    def remember_windows(self, count: int) -> None:
+        """Keep the encodings of this many windows, so that a recording that grows costs only its new part."""
+        self._recent_windows = deque(maxlen=count)
 
     @torch.inference_mode()
     def __call__(
@@ -113,7 +119,7 @@ class Encoder:
         for start, stop in pairwise(boundaries):
             seen = range(max(0, start - context), min(count, stop + context))
             kept = range(start - seen.start, stop - seen.start)
-            (part,) = self._encode([input_for(seen)], [len(seen)], [kept], frames)
+            part = self._window(input_for(seen), len(seen), kept, frames)
             on_disk.add(part.frames)
             parts.append(replace(part, frames={}))
         shares = np.diff(boundaries) / count
@@ -125,6 +131,15 @@ class Encoder:
             name: np.concatenate([part.contours[name] for part in parts]) for name in parts[0].contours
         }
         return Encoding(mean.astype(np.float32), np.sqrt(variance).astype(np.float32), on_disk, contours)
+
+    def _window(self, values: Tensor, length: int, kept: range, frames: Collection[int]) -> Encoding:
+        asked = (length, kept, sorted(frames))
+        for earlier_values, earlier_asked, encoding in self._recent_windows:
+            if earlier_asked == asked and torch.equal(earlier_values, values):
+                return encoding
+        (encoding,) = self._encode([values], [length], [kept], frames)
+        self._recent_windows.append((values, asked, encoding))
+        return encoding
 
     def _encode(
         self,

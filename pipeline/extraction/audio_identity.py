@@ -9,6 +9,7 @@ from pathlib import Path
 from orfkit.cache.catalog import Catalog
 from orfkit.cache.files import checksum, digest
 from orfkit.cache.listing import AudioFile, Listing
+from orfkit.pipeline.corpus.reader_names import Reader
 from orfkit.pipeline.corpus.sources import Corpus
 from orfkit.pipeline.corpus.text_columns import read_annotations
 from orfkit.pipeline.reading.annotation import Annotation
@@ -75,9 +76,9 @@ def identify(corpus: Corpus, catalog: Catalog, remember_missing: bool = True) ->
 
 
 def _rows(corpus: Corpus) -> Iterator[Row]:
-    return zip(
-        corpus.table["id"], corpus.column("file"), corpus.column("speaker"), corpus.segments, strict=True
-    )
+    # The cache keeps this name for every version of a file, so that `erase` finds earlier rounds too.
+    names = [row.get("speaker") or Reader.of(row).name or Reader.of(row).code for row in corpus.rows()]
+    return zip(corpus.table["id"], corpus.column("file"), names, corpus.segments, strict=True)
 
 
 def _rows_before_moving(corpus: Corpus, catalog: Catalog) -> dict[Row, AudioFile]:

@@ -11,6 +11,7 @@ from orfkit.cache.catalog import Catalog
 from orfkit.cache.listing import AudioFile, Listing
 from orfkit.cache.writer import update_table
 from orfkit.heads.data.ratings import find_targets, rater_columns
+from orfkit.pipeline.corpus.exports.records import is_records
 from orfkit.pipeline.corpus.kaldi import data_folders
 from orfkit.pipeline.corpus.manifest import Table, default_ids, read_manifest
 from orfkit.pipeline.corpus.sources import Corpus, read_corpus
@@ -32,7 +33,7 @@ def open_current(folder: PathLike, ratings: PathLike | None = None) -> FeatureCa
     catalog = Catalog.load(Path(folder).expanduser())
     listing = catalog.listing
     source = Path(listing.source)
-    if source.is_file() or data_folders(source):
+    if source.is_file() or data_folders(source) or is_records(source):
         corpus = read_corpus(source)
         if catalog.erased:
             unlisted = identify(corpus.without(set(listing.ids)), catalog)

@@ -11,6 +11,7 @@ from orfkit.cache.records import same_weights
 from orfkit.cache.writer import CacheWriter
 from orfkit.pipeline.encoders.checkpoint import Checkpoint, find_checkpoint
 from orfkit.pipeline.encoders.families.listener import LISTENER
+from orfkit.pipeline.extraction.runner.resident import Resident
 
 NEVER_MIX = "Models and settings never mix in one cache: use another --cache."
 MAX_COPIES = 20
@@ -34,6 +35,7 @@ class Request:
     device: str | None = None
     jobs: int | None = None
     scheduler: str | None = None
+    resident: Resident | None = None  # A runner that keeps the models loaded from one run to the next.
 
     def settings(self) -> dict[str, Any]:
         """Return the fields of `Settings` that were asked for."""

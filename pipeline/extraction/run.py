@@ -1,7 +1,7 @@
 """Filling a cache, one stage after another. Both `extract` and `score` use this module."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -62,10 +62,18 @@ class ExtractionRun:
         self._read_errors: dict[str, str] = {}
 
     def identify(
-        self, corpus: Corpus, remember_missing: bool = True
+        self, corpus: Corpus, remember_missing: bool = True, erased_keys: Collection[str] = ()
     ) -> tuple[Corpus, Mapping[str, AudioFile | str]]:
-        """Return the corpus without its erased rows, and each row's audio file or the reason why it has none."""
+        """Return the corpus without its erased rows, and each row's audio file or the reason why it has none.
+
+        `erased_keys` is audio that was erased elsewhere, and must not enter this cache either.
+        """
         found = identify(corpus, self.writer.catalog, remember_missing)
+        found |= {
+            id: ERASED
+            for id, file in found.items()
+            if isinstance(file, AudioFile) and file.key in erased_keys
+        }
         erased = {id for id, file in found.items() if file == ERASED}
         if len(erased) == len(found):
             raise OrfkitError(
@@ -166,12 +174,15 @@ class ExtractionRun:
             return {}
         # Write the index first, so that it records whose audio is about to be stored.
         self.writer.flush()
-        if self.request.scheduler:
+        if self.request.resident:
+            outcomes = self.request.resident.run(tasks, job, self.writer)
+        elif self.request.scheduler:
             outcomes = run_on_cluster(tasks, job, self.writer, self.request.scheduler)
         else:
             outcomes = run_locally(tasks, job, self.writer, self.request.jobs or cpu_count())
         failures = {}
-        bar = progress(f"{verb} {counted(len(tasks), 'recording')}", sum(task.seconds for task in tasks))
+        label = f"{verb} {counted(len(tasks), 'recording')}"
+        bar = progress(label, sum(task.seconds for task in tasks), hidden=bool(self.request.resident))
         with bar, closing(outcomes):
             for task, failed in outcomes:
                 if failed:

@@ -1,5 +1,6 @@
 """Formatting sizes, durations, counts and tables for people to read."""
 
+import errno
 from collections.abc import Sequence
 
 
@@ -31,3 +32,11 @@ def _cell(value: object) -> str:
     if value is None or value != value:
         return "–"
     return f"{value:.3f}" if isinstance(value, float) else str(value)
+
+
+def explain_os_error(error: OSError) -> str:
+    """Return a message with the file, the cause and the remedy."""
+    full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    remedy = "Make room on the disk" if full else "Check the path and permissions"
+    where = f"{error.filename}: " if error.filename else ""
+    return f"{where}{error.strerror or error}. {remedy}, and try again."

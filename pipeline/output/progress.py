@@ -7,7 +7,7 @@ from typing import Any
 from tqdm import tqdm
 
 
-def progress(description: str, total: float) -> "tqdm[Any]":
+def progress(description: str, total: float, hidden: bool = False) -> "tqdm[Any]":
     """Return a progress bar that counts up to `total`. It is shown only if the logger is enabled for INFO."""
     return tqdm(
         desc=description,
@@ -16,5 +16,5 @@ def progress(description: str, total: float) -> "tqdm[Any]":
         mininterval=0.5 if sys.stderr.isatty() else 20,
         maxinterval=60,
         smoothing=0,
-        disable=not logging.getLogger("orfkit").isEnabledFor(logging.INFO),
+        disable=hidden or not logging.getLogger("orfkit").isEnabledFor(logging.INFO),
     )

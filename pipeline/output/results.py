@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import pandas as pd
 
@@ -40,7 +40,7 @@ class Results:
     def writing(self, cache: Path | None = None) -> Iterator[Path]:
         """Yield a temporary folder to fill. It then replaces any earlier result, keeping files the user has added.
 
-        Pass `cache` if the results name its recordings, so that `erase` can list them.
+        Pass `cache` if the results name its recordings, so that `erase` can list them. The folder is its owner's only.
         """
         final = self.path.resolve()
         if cache:
@@ -49,7 +49,7 @@ class Results:
                 file.write(f"{final}\n")
         final.parent.mkdir(parents=True, exist_ok=True)
         draft, old = temporary_name(final.parent), temporary_name(final.parent)
-        draft.mkdir()
+        draft.mkdir(mode=0o700)
         try:
             yield draft
             files = {name: checksum(draft / name) for name in _files_in(draft)}
@@ -123,7 +123,7 @@ def write_json(path: Path, content: Mapping[str, Any]) -> None:
     path.write_text(json.dumps(content, indent=2, allow_nan=False) + "\n", encoding="utf-8")
 
 
-def write_csv(path: Path, table: pd.DataFrame) -> None:
+def write_csv(path: Path | TextIO, table: pd.DataFrame) -> None:
     """Write a table as CSV.
 
     Text that a spreadsheet would run as a formula gets a leading apostrophe. A signed number never does.

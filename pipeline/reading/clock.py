@@ -36,9 +36,23 @@ class TimedReading:
     spoken: pd.DataFrame  # The rows of `FeatureCache.spoken` that fall within the time.
     seconds: float  # The time that counted.
     finished: bool  # Whether the child reached the end of the passage in time.
-    has_norms: bool  # Whether the WCPM can be compared with one-minute norms.
+    limit: float  # The time that was allowed.
+    stopped: bool  # Whether the child gave up with time to spare.
+    cut_short: bool  # Whether the recording ends while the child is still reading.
     barely_read: bool  # Whether the child stopped too soon for a fluency score to mean anything.
     listen: tuple[str, ...]  # Reasons why a person should listen to the recording.
+
+    @property
+    def has_norms(self) -> bool:
+        """Whether the WCPM can be compared with one-minute norms."""
+        return self.limit == MINUTE and not self.cut_short
+
+    @property
+    def time_remaining(self) -> float:
+        """EGRA's seconds left on the clock: 0 unless the child finished, and NaN if they cannot be known."""
+        if self.limit == NO_LIMIT or self.cut_short:
+            return math.nan
+        return max(0, self.limit - self.seconds) if self.finished else 0
 
     @property
     def counts(self) -> dict[str, float]:
@@ -69,23 +83,25 @@ def time_cached_reading(cache: FeatureCache, id: str, limit: float) -> TimedRead
 
 
 def time_reading(
-    words: pd.DataFrame, spoken: pd.DataFrame, recording_end: float, limit: float
+    words: pd.DataFrame, spoken: pd.DataFrame, recording_end: float, limit: float, began: float | None = None
 ) -> TimedReading:
     """Apply the clock to a reading's tables of passage words and of spoken items.
 
-    `recording_end` is in the same seconds as the tables' times, and `limit` is the time allowed.
+    `recording_end` is in the same seconds as the tables' times, and `limit` is the time allowed. The clock starts at
+    `began`, which by default is the first spoken item.
     """
     length = int((words["status"] != counting.OPTIONAL).sum())
     if spoken.empty:
         seconds = MINUTE if limit == NO_LIMIT else limit
         remark = f"{VERY_LITTLE}: no word of the passage was heard"
-        return TimedReading(words, spoken, seconds, False, limit == MINUTE, True, (remark,))
+        return TimedReading(words, spoken, seconds, False, limit, True, False, True, (remark,))
 
-    began = float(spoken["start"].iloc[0])
+    if began is None:
+        began = float(spoken["start"].iloc[0])
     first_reading = spoken.iloc[: _second_reading_starts(spoken["index"].tolist(), len(words))]
     in_time = first_reading[first_reading["end"] <= began + limit + 1e-6]
     if len(in_time) < len(spoken):
-        words = _words_marked_so_far(words, spoken, len(in_time))
+        words = words_marked_so_far(words, spoken, len(in_time))
     attempted = words[~words["status"].isin([counting.NOT_REACHED, counting.OPTIONAL])]
     last_word_end = float(np.nanmax([began, *words["end"]]))
     last_heard = float(np.max([began, *in_time["end"]]))
@@ -125,8 +141,9 @@ def time_reading(
     stopped_soon = stopped and last_heard - began < min(limit, MINUTE) / 2
     words_heard = words["start"].count()
     barely_read = stopped_soon or words_heard <= FIRST_LINE <= length - words_heard
-    has_norms = limit == MINUTE and not cut_short
-    return TimedReading(words, in_time, seconds, finished, has_norms, barely_read, tuple(listen))
+    return TimedReading(
+        words, in_time, seconds, finished, limit, stopped, cut_short, barely_read, tuple(listen)
+    )
 
 
 def _find_restart(indices: list[int], after: int = 0) -> int | None:
@@ -158,7 +175,7 @@ def _second_reading_starts(indices: list[int], length: int) -> int:
     return len(indices)
 
 
-def _words_marked_so_far(words: pd.DataFrame, spoken: pd.DataFrame, count: int) -> pd.DataFrame:
+def words_marked_so_far(words: pd.DataFrame, spoken: pd.DataFrame, count: int) -> pd.DataFrame:
     """Return the words' marks as an examiner would have had them after the first `count` spoken items."""
     heard = spoken.iloc[:count]
     counted = heard["index"][heard["kind"] == counting.WORD]

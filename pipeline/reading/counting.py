@@ -14,6 +14,8 @@ MISREAD = "misread"
 OMITTED = "omitted"
 NOT_REACHED = "not-reached"
 OPTIONAL = "optional"  # Doubtful text, such as a subheading, that the child did not read. It is not counted.
+READ_RIGHT = (CORRECT, SELF_CORRECTED)
+UNCOUNTED = (NOT_REACHED, OPTIONAL)
 # The kinds of spoken item. `WORD` is the attempt that counts for a passage word, and `TRY` is a wrong attempt that
 # was then corrected.
 WORD, TRY, REPETITION, INSERTION, NOISE = "word", "try", "repetition", "insertion", "noise"

@@ -51,10 +51,11 @@ def demo(*, model: PathLike = BASE_MODEL, cache: PathLike | None = None, out: Pa
     log.info("== train\n%s\n", run)
     log.info("== sweep\n%s\n", sweep(cache=cache, out=folder / "sweep"))
     log.info("== probe\n%s\n", probe(cache=cache, out=folder / "probe"))
+    records = folder / "classroom"
     if model == BASE_MODEL:  # The bundled scorer runs on the listener, so it needs a cache of its own.
-        scores = score(SAMPLE, cache=folder / "listener-cache", out=folder / "score")
+        scores = score(SAMPLE, cache=folder / "listener-cache", records=records, out=folder / "score")
     else:
-        scores = score(SAMPLE, scorer=run.path, cache=cache, out=folder / "score")
+        scores = score(SAMPLE, scorer=run.path, cache=cache, records=records, out=folder / "score")
     log.info("== score\n%s\n", scores)
     return Demo(
         {
@@ -64,5 +65,6 @@ def demo(*, model: PathLike = BASE_MODEL, cache: PathLike | None = None, out: Pa
             folder / "sweep": "sweep.png, sweep.csv: every layer and weighting, W2VAligned and the forest",
             folder / "probe": "probe.png, layers.png, probe.csv: what the layers encode",
             folder / "score": "report.html for a teacher, scores.csv, words.csv",
+            records: f"the records: see them with `orfkit serve --records {records}`",
         }
     )

@@ -16,7 +16,7 @@ from orfkit.heads.evaluation.score_intervals import ScoreIntervals
 from orfkit.heads.models.fusion_features import fusion_features
 from orfkit.pipeline.audio import decode
 from orfkit.pipeline.classroom.norms import norm_band
-from orfkit.pipeline.classroom.report.pages import in_order_of_need
+from orfkit.pipeline.classroom.score_table import in_order_of_need
 from orfkit.pipeline.corpus.passage_files import read_passages
 from orfkit.pipeline.paths import BUNDLED, SAMPLE
 from orfkit.pipeline.reading.version import reading_version
@@ -60,7 +60,13 @@ def scored(tmp_path_factory, listener):
     }
     for name, samples in recordings.items():
         write_wav(root / f"class/{name}.wav", samples)
-    options = {"text": root / "passages", "grade": 2, "season": "winter", "cache": root / "cache"}
+    options = {
+        "text": root / "passages",
+        "grade": 2,
+        "season": "winter",
+        "cache": root / "cache",
+        "records": root / "records",
+    }
     return root, pipeline.score(root / "class", out=root / "out", **options).table.set_index("id")
 
 
@@ -268,4 +274,4 @@ def test_a_blank_grade_leaves_the_others_in_order_of_need():
     rows = [("a", 95, "5"), ("b", 68, "2"), ("c", 40, ""), ("d", 120, "2"), ("e", np.nan, "2")]
     table = pd.DataFrame(rows, columns=["id", "wcpm", "grade"]).assign(season="winter", fluency=5.0)
     table["norm_band"] = [norm_band(wcpm, grade, "winter") for _, wcpm, grade in rows]
-    assert in_order_of_need(table, Scorer.load(BUNDLED))["id"].tolist() == list("cabde")
+    assert in_order_of_need(table, "fluency")["id"].tolist() == list("cabde")

@@ -40,7 +40,7 @@ def test_a_workbook_reads_as_it_is_shown():
     assert read_corpus("m.xlsx").table == table
     book.copy_worksheet(sheet)
     book.save("m.xlsx")
-    with pytest.raises(OrfkitError, match="'Class 3', 'Class 3 Copy' each list recordings"):
+    with pytest.raises(OrfkitError, match="'Class 3', 'Class 3 Copy' each hold such a table"):
         read_corpus("m.xlsx")
     write({"m.xlsx": "file\na.wav"})
     with pytest.raises(OrfkitError, match="cannot be read as a workbook"):

@@ -1,0 +1,1 @@
+"""`orfkit serve`: the records as a web app on this machine alone."""

@@ -1,0 +1,1 @@
+"""Taking a child out of the records, the caches and the reports."""

@@ -1,0 +1,268 @@
+"""`orfkit erase`: take a child out of the records, the caches and the reports."""
+
+import os
+from collections.abc import Callable, Collection, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from orfkit.cache import OrfkitError
+from orfkit.cache.catalog import Catalog, is_cache
+from orfkit.cache.writer import CacheWriter, locked
+from orfkit.pipeline.classroom.erasure.cache_lookup import CacheRows, Match, check_one_child
+from orfkit.pipeline.classroom.erasure.old_results import (
+    RecordsReport,
+    audio_place,
+    forget_folders,
+    noted_folders,
+    read_tables,
+)
+from orfkit.pipeline.classroom.erasure.sought import Sought, row_names
+from orfkit.pipeline.classroom.records.database import Records
+from orfkit.pipeline.classroom.records.removal import detach_other_readings, remove
+from orfkit.pipeline.classroom.score_cache import discard_if_damaged
+from orfkit.pipeline.corpus.exports.records import is_records
+from orfkit.pipeline.corpus.reader_names import name_key
+from orfkit.pipeline.extraction.audio_identity import location_checksum
+from orfkit.pipeline.output.formatting import counted
+from orfkit.pipeline.paths import DEFAULT_CACHE, DEFAULT_RECORDS, SCORE_CACHES, PathLike
+
+ADVICE = {
+    "rewritten": "These reports were written again without them, or deleted if they held nobody else:",
+    "results": "These runs and reports still name them, and a report holds their voice. Delete them:",
+    "shards": "These shards, elsewhere or damaged, still hold them. Delete them, or bring them back and extract:",
+    "recordings": "orfkit never deletes your own files. These recordings are still there:",
+}
+NO_SPEAKER_HINT = "Some recordings have no speaker. If any is this child's, give it as --id or --file."
+
+
+@dataclass(frozen=True)
+class Erasure:
+    """What `erase` removed, and what the user still has to delete."""
+
+    plan: str  # What was to go, in the words that `confirm` was shown.
+    erased: dict[Path, list[str]] = field(
+        default_factory=dict
+    )  # The ids that were erased, by cache or records.
+    rewritten: list[Path] = field(default_factory=list)  # Reports that were made from the records.
+    results: list[Path] = field(default_factory=list)  # Runs and reports that still name the children.
+    shards: list[Path] = field(
+        default_factory=list
+    )  # Shards that still hold them, being elsewhere or damaged.
+    recordings: list[Path] = field(default_factory=list)  # Their audio files, which are never deleted.
+    has_unnamed_recordings: bool = (
+        False  # Whether a child was asked for while some recordings have no speaker.
+    )
+
+    def __str__(self) -> str:
+        if not self.erased:
+            return "Nothing was erased."
+        lines = [
+            f"Erased {counted(len(ids), 'recording')} from {place}." for place, ids in self.erased.items()
+        ]
+        if self.has_unnamed_recordings:
+            lines.append(NO_SPEAKER_HINT)
+        for kind, heading in ADVICE.items():
+            if paths := getattr(self, kind):
+                lines += ["", heading, *(f"  {path}" for path in paths)]
+        return "\n".join(
+            [*lines, "", "Remove their rows from your manifest and roster too, and train any scorer again."]
+        )
+
+
+def erase(
+    *,
+    pupil: str | Sequence[str] = (),
+    speaker: str | Sequence[str] = (),
+    id: str | Sequence[str] = (),
+    file: PathLike | Sequence[PathLike] = (),
+    cache: PathLike | None = None,
+    records: PathLike | None = None,
+    confirm: Callable[[str], bool] | None = None,
+) -> Erasure:
+    """Erase some children or recordings from the records and the caches, and write their reports again.
+
+    Args:
+        pupil: One or more children, each by her whole name or id. Every round of hers is erased.
+        speaker: The same, in a researcher's word.
+        id: One or more recording ids.
+        file: One or more paths of audio files. The files themselves are not deleted.
+        cache: A cache's folder. By default every cache under `work` is searched, and those of `score` always are.
+        records: The folder of the records, `work/classroom` by default.
+        confirm: A function that is shown what will go, and returns whether to go on.
+
+    Returns:
+        The ids erased from each place, and the results, shards and audio files that the user must delete.
+    """
+    typed = [name for name in [*_as_strings(pupil), *_as_strings(speaker)] if name.strip()]
+    paths = {Path(path).expanduser().resolve() for path in _as_strings(file)}
+    sought = Sought(set(_as_strings(id)), paths, dict.fromkeys(map(name_key, typed)))
+    if not (typed or sought.ids or paths):
+        raise OrfkitError("Say whom to erase, with --pupil NAME, --id ID or --file AUDIO.")
+    with ExitStack() as stack:
+        opened = None
+        if records is not None or is_records(Path(DEFAULT_RECORDS)):
+            opened = stack.enter_context(Records(records or DEFAULT_RECORDS))
+            sought.look_up(opened, typed)
+        folders = _caches(cache, opened)
+        for folder in filter(Path.is_dir, folders):
+            stack.enter_context(locked(folder))
+        caches = {folder: CacheRows(Catalog.load(folder)) for folder in folders}
+        reported = opened.places("report") if opened else []
+        tables = read_tables(
+            [Path("work"), *reported, *(path for folder in folders for path in noted_folders(folder))]
+        )
+        # A cache of version 0.1.0 forgets the names of earlier rounds, but their scores.csv files have them.
+        named_rows = [
+            row for rows in tables.values() for row in rows if row.get("file") and sought.is_named_in(row)
+        ]
+        sought.places |= set(map(audio_place, named_rows))
+
+        unnamed = bool(typed) and any(
+            rows.has_unnamed_recordings(sought.keys | sought.kept_keys) for rows in caches.values()
+        )
+        known = {name for row in named_rows for name in row_names(row)} | sought.in_records
+        _check_known(opened.folder if opened else folders[0], caches.values(), sought, typed, known, unnamed)
+        sought.check_one_child_each(
+            [*(list(rows.rows.values()) for rows in caches.values()), *tables.values()]
+        )
+        matches = _match_everywhere(caches, sought, opened)
+        if not (matches or sought.pupils or sought.readings):
+            raise OrfkitError(
+                "Their recordings were erased before, or are now listed as other speakers', so nothing was erased."
+            )
+
+        ids = {
+            folder: sorted(match.ids | {version.id for version in match.files})
+            for folder, match in matches.items()
+        }
+        reports = []
+        if opened:
+            candidates = sorted({*reported, *(path.parent for path in tables)})
+            reports = list(
+                filter(None, (RecordsReport.find(folder, opened, sought) for folder in candidates))
+            )
+            if sought.pupils or sought.readings:
+                ids[opened.folder] = sorted(opened.get("readings", each)["label"] for each in sought.readings)
+        rewritten = [report.results.path for report in reports]
+        plan = _describe(sought, ids, rewritten)
+        if confirm and not confirm(plan):
+            return Erasure(plan)
+
+        all_ids = {each for own in ids.values() for each in own}
+        hers = {
+            path: [row.get("id") in all_ids or sought.is_named_in(row) for row in rows]
+            for path, rows in tables.items()
+        }
+        listed = {path.parent for path, rows in hers.items() if any(rows)}
+        if opened:
+            listed |= {folder for folder in reported if RecordsReport.shows(folder, opened, sought)}
+        originals = {Path(version.path) for match in matches.values() for version in match.files}
+        originals |= {Path(opened.get("readings", each)["file"]) for each in sought.readings if opened}
+        # The records go last, and the main cache just before, so that an interrupted command can be run again.
+        shards = [
+            shard
+            for folder in reversed(matches)
+            for shard in _erase_from(folder, caches[folder], matches[folder], sought)
+        ]
+        if opened:
+            for each in sought.pupils:
+                detach_other_readings(opened, each.id)
+            for report in reports:
+                report.write_again(opened)
+        forget_folders(folders, opened, {path.parent for path, rows in hers.items() if rows and all(rows)})
+        if opened:
+            remove(opened, sought.pupils, sought.readings, sought.keys)
+    return Erasure(
+        plan,
+        ids,
+        rewritten,
+        sorted(listed - set(rewritten)),
+        shards,
+        sorted(filter(Path.is_file, originals)),
+        unnamed,
+    )
+
+
+def _as_strings(given: PathLike | Sequence[PathLike]) -> list[str]:
+    return [os.fspath(item) for item in ([given] if isinstance(given, str | os.PathLike) else given)]
+
+
+def _caches(given: PathLike | None, records: Records | None) -> list[Path]:
+    """Return the cache folders to erase from, the main cache first. A user who only runs `score` has no main cache."""
+    main = Path(given or DEFAULT_CACHE).expanduser()
+    others = sorted(Path(SCORE_CACHES).glob("*"))
+    for folder in others:
+        discard_if_damaged(folder)
+    if not given:
+        others += sorted(lock.parent for lock in Path("work").rglob(".lock"))
+    others = list(filter(is_cache, [*others, *(records.places("cache") if records else [])]))
+    if given or is_cache(main) or not (others or records):
+        others.insert(0, main)
+    distinct: dict[Path, Path] = {}
+    for folder in others:
+        distinct.setdefault(folder.resolve(), folder)
+    return list(distinct.values())
+
+
+def _check_known(
+    place: Path,
+    caches: Collection[CacheRows],
+    sought: Sought,
+    typed: Sequence[str],
+    known: set[object],
+    unnamed: bool,
+) -> None:
+    """Raise `OrfkitError` if a name, id or path is nowhere, or if an id stands for several children."""
+    files = [file for rows in caches for file in rows.catalog.files]
+    unknown: dict[str, set[Any]] = {
+        "speaker": {name for name in map(name_key, typed) if not any(rows.knows(name) for rows in caches)},
+        "id": sought.ids - {file.id for file in files} - {id for rows in caches for id in rows.rows},
+        "file": sought.paths and sought.paths - {Path(file.path).resolve() for file in files},
+    }
+    hint = NO_SPEAKER_HINT if unnamed else ""
+    for kind, names in unknown.items():
+        if names - known:
+            raise OrfkitError(
+                f"{place}: has no {kind} '{min(map(str, names - known))}', so nothing was erased. Check the spelling "
+                f"against your roster or manifest, unless it was erased before. {hint}".strip()
+            )
+    for id in sought.ids:
+        check_one_child(id, [file for file in files if file.id == id])
+
+
+def _match_everywhere(
+    caches: dict[Path, CacheRows], sought: Sought, records: Records | None
+) -> dict[Path, Match]:
+    """Return what each cache holds of them. Audio that any one cache knows as theirs is theirs everywhere."""
+    found = {file.key for rows in caches.values() for file in rows.match(sought).files}
+    sought.keys |= found
+    if records:
+        for key in found:
+            for id in records.column("SELECT id FROM readings WHERE audio = ?", key):
+                if id not in sought.once_theirs:
+                    sought.add_reading(records, id)
+    matches = {folder: rows.match(sought) for folder, rows in caches.items()}
+    return {folder: match for folder, match in matches.items() if match.ids or match.files}
+
+
+def _describe(sought: Sought, ids: dict[Path, list[str]], reports: Sequence[Path]) -> str:
+    lines = ["This will erase, for good:"]
+    lines += [
+        f"  the pupil {pupil.reader}, with the name, sound, corrections and ratings of every round"
+        for pupil in sought.pupils
+    ]
+    lines += [f"  {counted(len(own), 'recording')} in {place}" for place, own in ids.items()]
+    lines += [f"  their part of the report {folder}" for folder in reports]
+    return "\n".join(lines)
+
+
+def _erase_from(folder: Path, rows: CacheRows, match: Match, sought: Sought) -> list[Path]:
+    """Erase a match from one cache, and return the shards that could not be rewritten."""
+    keys = {version.key for version in match.files}
+    places = match.places | {version.place for version in match.files}
+    writer = CacheWriter(folder)
+    writer.clear_speaker(rows.mislabelled(sought.names, keys))
+    writer.erase([*keys, *map(location_checksum, places)], match.ids)
+    return writer.catalog.shards_holding(keys)

@@ -1,0 +1,125 @@
+"""The pages of one child: her growth, one reading, and the sheet for her parent."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from orfkit.pipeline.classroom.pages.charts import growth_chart
+from orfkit.pipeline.classroom.pages.class_pages import earlier_wcpm, reading_rows
+from orfkit.pipeline.classroom.pages.marks import HEIGHT, POINTS, draw, mark
+from orfkit.pipeline.classroom.pages.site import Site
+from orfkit.pipeline.classroom.records.database import Records
+from orfkit.pipeline.classroom.records.pupils import load_pupil
+from orfkit.pipeline.classroom.records.readings import NO_PASSAGE, Change, Reading, word_list_checksum
+from orfkit.pipeline.classroom.records.results import doubtful_words
+from orfkit.pipeline.classroom.summaries.standings import Standing, load_standings
+from orfkit.pipeline.paths import sound_copy
+from orfkit.pipeline.reading.text.passage import parse_passage
+
+
+def history(site: Site, pupil: int) -> list[Standing]:
+    """Return a pupil's standing in each round, from the earliest on."""
+    standings = load_standings(site.records, replace(site.selection, by=()), "pupil = ?", pupil)
+    order = {each.name: position for position, each in enumerate(site.all_rounds)}
+    return sorted(standings, key=lambda standing: order.get(standing.figures.round, len(order)))
+
+
+def pupil_page(site: Site, id: int) -> str:
+    pupil, standings = load_pupil(site.records, id), history(site, id)
+    rounds = [
+        {
+            "standing": standing,
+            "reasons": standing.reasons(earlier_wcpm(site, standing.figures.round).get(id)),
+            "readings": reading_rows(site.records, standing.readings),
+        }
+        for standing in standings
+    ]
+    excluded = (
+        site.records.column("SELECT reading FROM results WHERE pupil = ? AND excluded", id)
+        if site.live
+        else []
+    )
+    return site.render(
+        "pupil.html",
+        pupil=pupil,
+        rounds=rounds,
+        chart=growth_chart(standings),
+        excluded=reading_rows(site.records, excluded),
+    )
+
+
+def parent_page(site: Site, id: int) -> str:
+    """Return one sheet in plain words, which shows nothing of any other child."""
+    standings = [standing for standing in history(site, id) if standing.figures.wcpm is not None]
+    return site.render(
+        "parent.html", pupil=load_pupil(site.records, id), standings=standings, chart=growth_chart(standings)
+    )
+
+
+def sound_link(site: Site, reading: int) -> str:
+    return site.link("sound", id=reading) if (site.records.folder / sound_copy(reading)).exists() else ""
+
+
+def reading_page(site: Site, reading: Reading, template: str = "reading.html", **more: object) -> str:
+    """Return the page of one reading or, with another `template`, the part of it that a change alters."""
+    records, result = site.records, reading.result
+    words = []
+    if reading.hearing:
+        words = mark(reading.hearing, result.timed)
+        draw(words, reading.hearing)
+    text = (
+        ""
+        if reading.passage == NO_PASSAGE or not result.timed
+        else records.get("passages", reading.passage)["text"]
+    )
+    passage = parse_passage(text)
+    benchmark = records.benchmarks.find(
+        reading.details.get("grade", ""), reading.details.get("season", ""), reading.limit
+    )
+    category = ""
+    if benchmark and result.timed and not result.timed.cut_short:
+        category = benchmark.names[benchmark.band(result.counts["wcpm"])]
+    return site.render(
+        template,
+        reading=reading,
+        result=result,
+        row=reading_rows(records, [reading.id])[0],
+        pupil=load_pupil(records, reading.pupil),
+        category=category,
+        words=words,
+        word_list=word_list_checksum(reading.hearing),
+        doubtful=set(doubtful_words(reading)) if site.live else (),
+        heading=passage.heading,
+        paragraph_starts={
+            index for index, word in enumerate(passage.words) if index and word.starts_paragraph
+        },
+        history=list(_described(records, reading)),
+        sound=sound_link(site, reading.id),
+        view=f"0 0 {POINTS - 1} {HEIGHT}",
+        **more,
+    )
+
+
+def _described(records: Records, reading: Reading) -> Iterator[tuple[Change, str]]:
+    """Yield each change, the latest first, with what it did in words."""
+    for change in reversed(reading.changes):
+        if change.kind == "mark":
+            text = f"“{change.word}” marked {change.value}"
+        elif change.kind == "last":
+            text = f"“{change.word}” made the last word"
+            if change.value != f"{reading.limit:g}":
+                text += " under another time limit"
+        elif change.kind == "start":
+            text = f"Start set to {change.value:g} s"
+        elif change.kind == "pupil":
+            text = f"Pupil changed to {load_pupil(records, change.value).title}"
+        elif change.kind == "passage":
+            text = f"Passage changed to {records.get('passages', change.value)['name']}"
+        elif change.kind == "checked":
+            text = "Checked" if change.value else "No longer checked"
+        elif change.kind == "excluded":
+            text = "Left out of the results" if change.value else "Counted again"
+        else:
+            text = f"{change.kind.capitalize()} changed to {change.value or 'none'}"
+        if change.word and change.place is None:
+            text += " (that word is not in the passage now)"
+        yield change, text

@@ -1,0 +1,1 @@
+"""The records: who each reading belongs to, and what people decided about it, in one SQLite file."""

@@ -1,0 +1,193 @@
+"""The pupils in the records, and finding the one that a row names. Two children are never merged."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from sqlite3 import Row
+
+from rapidfuzz import fuzz
+
+from orfkit.cache import OrfkitError
+from orfkit.cache.files import digest
+from orfkit.pipeline.classroom.records.database import Records, as_json
+from orfkit.pipeline.corpus.reader_names import READER_COLUMNS, Reader, id_key, may_be_one_child, name_key
+
+RESPELT = 80  # Two names under one id are one child's if they are this alike, out of 100.
+
+
+@dataclass(frozen=True)
+class Pupil:
+    id: int
+    code: str
+    name: str
+    details: Mapping[str, str]
+    known: bool  # False if this only stands in for the unknown reader of one recording.
+
+    @classmethod
+    def of(cls, row: Row) -> "Pupil":
+        return cls(row["id"], row["code"], row["name"], json.loads(row["details"]), bool(row["known"]))
+
+    @cached_property
+    def reader(self) -> Reader:
+        return Reader(self.code, self.name, self.details.get("school", ""), self.details.get("class", ""))
+
+    @property
+    def title(self) -> str:
+        return self.name or self.code
+
+
+def load_pupil(records: Records, id: int) -> Pupil:
+    return Pupil.of(records.get("pupils", id))
+
+
+def add_pupil(records: Records, reader: Reader, details: Mapping[str, str], known: bool = True) -> int:
+    return records.insert("pupils", code=reader.code, name=reader.name, details=as_json(details), known=known)
+
+
+def search_pupils(records: Records, text: str, most: int) -> list[Pupil]:
+    """Return the first known pupils by name whose name, id or details hold this text."""
+    rows = records.rows(
+        "SELECT * FROM pupils WHERE known AND instr(lower(name || ' ' || code || ' ' || details), lower(?)) "
+        "ORDER BY name COLLATE NOCASE, code LIMIT ?",
+        text.strip(),
+        most,
+    )
+    return list(map(Pupil.of, rows))
+
+
+def pupil_called(records: Records, typed: str) -> Pupil | None:
+    """Return the pupil with this whole name or id, or with the number in a form such as "#12".
+
+    Raise `OrfkitError` if it fits several.
+    """
+    if typed.startswith("#") and typed[1:].isdecimal():
+        return load_pupil(records, int(typed[1:]))
+    rows = records.rows("SELECT * FROM pupils WHERE known OR id IN (SELECT pupil FROM results)")
+    found = [
+        pupil
+        for pupil in map(Pupil.of, rows)
+        if name_key(typed) in (name_key(pupil.name), name_key(pupil.name.rpartition("/")[2]))
+        or id_key(typed) == id_key(pupil.code)
+    ]
+    if len(found) > 1:
+        listed = "".join(
+            f"\n  #{pupil.id}  {pupil.reader}{'' if pupil.known else ' (a reading with no pupil)'}"
+            for pupil in found
+        )
+        raise OrfkitError(
+            f"{records.folder}: '{typed}' fits more than one pupil. Give her id, or her number "
+            f"as in '#{found[0].id}':{listed}"
+        )
+    return found[0] if found and typed.strip() else None
+
+
+def is_same_child(one: Reader, other: Reader) -> bool:
+    """Like `may_be_one_child`, but a name may be respelt if the id is the same."""
+    if (
+        one.code
+        and one.code == other.code
+        and one.name != other.name
+        and fuzz.token_set_ratio(one.name, other.name) >= RESPELT
+    ):
+        one = one._replace(name="")
+    return may_be_one_child(one, other)
+
+
+class ReaderIndex:
+    """Finds, among many readers, the positions of those that a given one may be."""
+
+    def __init__(self, keys: Iterable[Reader]) -> None:
+        self.keys = list(keys)
+        self._positions: dict[tuple[str, str], list[int]] = defaultdict(list)
+        for position, key in enumerate(self.keys):
+            for part in {key.code, key.name} - {""}:
+                # A programme may number the pupils of each school from 1, so they are also listed by school.
+                self._positions[part, "any school"].append(position)
+                self._positions[part, f"in {key.school}"].append(position)
+
+    def find(self, key: Reader) -> list[int]:
+        schools = [f"in {key.school}", "in "] if key.school else ["any school"]
+        near = {
+            position
+            for part in (key.code, key.name)
+            for school in schools
+            for position in self._positions.get((part, school), ())
+        }
+        found = [position for position in sorted(near) if is_same_child(key, self.keys[position])]
+        by_code = [position for position in found if key.code and self.keys[position].code == key.code]
+        return by_code or found
+
+
+class Register:
+    """The known pupils as they were when this was made, and the marks of those who were erased."""
+
+    def __init__(self, records: Records) -> None:
+        self.records = records
+        self.pupils = list(map(Pupil.of, records.rows("SELECT * FROM pupils WHERE known")))
+        self._index = ReaderIndex(pupil.reader.key for pupil in self.pupils)
+        self._erased = [Reader(*row) for row in records.rows("SELECT * FROM erased_pupils")]
+        self._salt = records.setting("salt")
+
+    def find(self, reader: Reader) -> list[Pupil]:
+        return [self.pupils[position] for position in self._index.find(reader.key)]
+
+    def scrambled(self, reader: Reader) -> Reader:
+        """Return checksums of a reader's parts, which can be compared but not read."""
+        return Reader(*(part and digest([self._salt, part]) for part in reader.key))
+
+    def was_erased(self, reader: Reader) -> bool:
+        if not self._erased:
+            return False
+        scrambled = self.scrambled(reader)
+        return any(may_be_one_child(scrambled, mark) for mark in self._erased)
+
+    def enrol(self, rows: Sequence[Mapping[str, str]]) -> list[int | None]:
+        """Return a pupil for each row, adding those who are new. Each row is of another child.
+
+        A row takes an existing pupil if it is spelt just like her, or else if neither fits anyone else. A row of an
+        erased child gets None.
+        """
+        readers = list(map(Reader.of, rows))
+        details = [
+            {name: cell for name, cell in row.items() if cell and name not in READER_COLUMNS} for row in rows
+        ]
+        candidates = list(map(self.find, readers))
+        chosen: dict[int, Pupil] = {}
+        taken: set[int] = set()
+        for compare_details in (True, False):
+            for row, reader in enumerate(readers):
+                alike = [
+                    pupil
+                    for pupil in candidates[row]
+                    if pupil.reader.key == reader.key and pupil.id not in taken
+                ]
+                if compare_details:
+                    alike = [pupil for pupil in alike if details[row].items() <= pupil.details.items()]
+                if row not in chosen and alike:
+                    chosen[row] = alike[0]
+                    taken.add(alike[0].id)
+        open_rows = {
+            row: [pupil for pupil in found if pupil.id not in taken]
+            for row, found in enumerate(candidates)
+            if row not in chosen
+        }
+        claims = Counter(pupil.id for found in open_rows.values() for pupil in found)
+        for row, found in open_rows.items():
+            if len(found) == 1 and claims[found[0].id] == 1 and not self.was_erased(readers[row]):
+                chosen[row] = found[0]
+
+        ids: list[int | None] = []
+        for row, reader in enumerate(readers):
+            if pupil := chosen.get(row):
+                names = {"code": reader.code or pupil.code, "name": reader.name or pupil.name}
+                self.records.update(
+                    "pupils", pupil.id, **names, details=as_json({**pupil.details, **details[row]})
+                )
+                ids.append(pupil.id)
+            elif self.was_erased(reader):
+                ids.append(None)
+            else:
+                ids.append(add_pupil(self.records, reader, details[row]))
+        return ids

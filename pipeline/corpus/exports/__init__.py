@@ -1,0 +1,1 @@
+"""Folders that a program wrote: Microsoft Teams, ODK Central and orfkit's own records."""
