@@ -84,13 +84,17 @@ def test_an_omitted_word_and_a_repeat_play_their_surroundings(unscored, page):
         .replace("string. She held on", "string. She on")
     )
     open_file(page, score_round("winter").path / f"pages/reading-{reading_called('101_Quixley').id}.html")
-    for target, before, after in ((".word.omitted", "barn", "and"), (".passage .extra", "She", "on")):
+    for target, before, after in (
+        (".word.omitted", ("barn", 0), ("and", 0)),
+        (".passage .extra", ("She", 0), ("on", 1)),
+    ):
         start, end = map(float, page.locator(target).first.get_attribute("data-play").split())
         left, right = (
             page.locator(".word", has=page.get_by_text(text, exact=True))
-            .last.get_attribute("data-play")
+            .nth(which)
+            .get_attribute("data-play")
             .split()
-            for text in (before, after)
+            for text, which in (before, after)
         )
         assert start <= float(left[0]) + 0.06 and end >= float(right[1]) - 0.06
         page.locator(target).first.click()

@@ -1,5 +1,6 @@
 """`orfkit serve`: start the app on this machine's loopback address, and run until stopped."""
 
+import gc
 import logging
 import socket
 from contextlib import suppress
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from orfkit.pipeline.classroom.loaded_scorer import LoadedScorer
 
 DEFAULT_PORT = 8765
+GARBAGE_THRESHOLD = 200_000  # A page of a whole programme makes about this many objects, and frees them all.
 
 
 def serve(
@@ -63,6 +65,7 @@ def serve(
 
         loaded = LoadedScorer(scorer, model=model, device=device)
         loaded.warm_up()
+        gc.freeze()  # Searching torch's objects for garbage would now and then hold up a page for a fifth of a second.
         return loaded
 
     # This connection stays open, so that SQLite keeps its journal from one request to the next.
@@ -95,6 +98,7 @@ def serve(
                 print(
                     f"These records are empty. To see the demo's, give --records {DEMO_RECORDS}.", flush=True
                 )
+            gc.set_threshold(GARBAGE_THRESHOLD)
             background.start()
             try:
                 server.run()

@@ -35,6 +35,8 @@ def make_app(background: BackgroundScorer, secret: str) -> Flask:
     """
     app = Flask(__name__, static_folder=None)
     app.config |= {"BACKGROUND": background, "MAX_CONTENT_LENGTH": MAX_UPLOAD}
+    for name in ENVIRONMENT.list_templates(["html"]):
+        ENVIRONMENT.get_template(name)  # Compiling them now keeps the first correction quick.
     app.register_blueprint(pages, url_prefix=f"/{secret}")
 
     @app.before_request

@@ -112,7 +112,7 @@ def summary_page(site: Site, page: int = 1, columns: Sequence[str] = ()) -> str:
     for each in site.rounds:
         names |= {key: own[0].group for key, own in standings_by_group(site, each.name).items()}
     shown, pages = one_page(
-        sorted(names, key=natural_sort_key), page, max(1, 2 * ROWS // max(1, len(site.rounds)))
+        sorted(names, key=natural_sort_key), page, max(1, ROWS // max(1, len(site.rounds)))
     )
     rows = [
         {

@@ -138,6 +138,13 @@ class Records:
         with self._errors_explained():
             return self._connection.execute(sql, values).fetchall()
 
+    def tuples(self, sql: str, *values: object) -> list[tuple[Any, ...]]:
+        """Return rows without their column names, which is quicker for a whole programme's."""
+        with self._errors_explained():
+            cursor = self._connection.cursor()
+            cursor.row_factory = None
+            return cursor.execute(sql, values).fetchall()
+
     def row(self, sql: str, *values: object) -> sqlite3.Row | None:
         return next(iter(self.rows(sql, *values)), None)
 

@@ -22,7 +22,7 @@ class Waiting(NamedTuple):
 
 def listening_queue(records: Records) -> list[Waiting]:
     """Return all that is waiting: flagged readings, then those on the line, and within each the latest first."""
-    rows = records.rows(
+    rows = records.tuples(
         "SELECT reading, flagged, doubtful_words, seconds, wcpm_low, wcpm_high, grade, season, time_limit "
         "FROM results WHERE flagged OR doubtful_words ORDER BY reading DESC"
     )

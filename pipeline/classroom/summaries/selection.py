@@ -26,7 +26,7 @@ class Selection:
         extracts = "".join(", json_extract(details, ?)" for _ in paths)
         count = len(columns.split(","))
         names = GroupNames()
-        for row in records.rows(f"SELECT {columns}{extracts} FROM {source}", *paths, *values):
+        for row in records.tuples(f"SELECT {columns}{extracts} FROM {source}", *paths, *values):
             if self.readings is None or row[0] in self.readings:
                 yield names[row[count:]], row[:count]
 

@@ -116,7 +116,7 @@ def _median(values: Iterable[float | None]) -> float | None:
 def wcpm_by_pupil(records: Records, round_name: str | None) -> dict[int, float]:
     """Return each pupil's median WCPM in a round, without the readings that were cut short."""
     readings = defaultdict(list)
-    for pupil, wcpm in records.rows(
+    for pupil, wcpm in records.tuples(
         "SELECT pupil, wcpm FROM results WHERE round = ? AND wcpm IS NOT NULL AND NOT (excluded OR cut_short)",
         round_name,
     ):
