@@ -14,7 +14,7 @@ SERVING := $(CLASSROOM) ROSTER SCORER SECONDS MODEL DEVICE
 SCORING := $(SERVING) TEXT BY GRADE SEASON JOBS OUT
 
 # A value reaches the command as one word of text: neither make nor the shell expands it.
-unexport DATA CACHE PUPIL PORT SPEAKER ID FILE FEATURES $(SCORING) $(TRAINING) $(EXTRACTION)
+unexport DATA CACHE TEST_CACHE SPEAKERS RATERS RUN RUNS PUPIL PORT SPEAKER ID FILE FEATURES $(SCORING) $(TRAINING) $(EXTRACTION)
 quote = '$(subst ','\'',$1)'
 name = --$(shell echo $1 | tr A-Z_ a-z-)
 options = $(foreach v,$1,$(if $(value $v),$(call name,$v)=$(call quote,$(value $v))))
@@ -24,7 +24,7 @@ data = $(if $(value DATA),-- $(call quote,$(value DATA)))
 caches = $(if $(shell test -d $(call quote,$(value CACHE)) && echo one),$(call options,CACHE),\
 	$(foreach c,$(value CACHE),--cache=$(call quote,$c)))
 
-.PHONY: help setup demo extract export train score serve report sweep probe info erase test lint bench bench-gpu
+.PHONY: help setup demo extract export train score serve report sweep compare transfer probe info erase test lint bench bench-gpu
 
 help:
 	@echo 'make demo                        every stage on the bundled sample'
@@ -34,6 +34,8 @@ help:
 	@echo 'make export                      WCPM, miscues, word times and TextGrids'
 	@echo 'make train LAYER=17              train a head, and test it on unseen speakers'
 	@echo 'make sweep | probe | info        compare layers; see what they encode; see what is cached'
+	@echo 'make compare RUNS="A B"          is run B better than run A?'
+	@echo 'make transfer RUN=A CACHE=DIR    test a scorer on another rated cache'
 	@echo 'make erase PUPIL=NAME            take a child out of the records, the caches and the reports'
 	@echo 'make test | lint | bench | bench-gpu'
 
@@ -59,7 +61,7 @@ export: setup
 	@$(BIN)/orfkit export $(call options,CACHE SECONDS OUT)
 
 train: setup
-	@$(BIN)/orfkit train $(call options,CACHE BY $(TRAINING))
+	@$(BIN)/orfkit train $(call options,CACHE TEST_CACHE BY $(TRAINING))
 
 score: setup
 	@$(BIN)/orfkit score $(call options,CACHE $(SCORING)) $(call switches,NO_RECORDS NO_AUDIO) $(data)
@@ -71,7 +73,13 @@ report: setup
 	@$(BIN)/orfkit report $(call options,$(CLASSROOM) BY PUPIL OUT) $(call switches,NO_AUDIO)
 
 sweep: setup
-	@$(BIN)/orfkit sweep $(caches) $(call options,$(TRAINING))
+	@$(BIN)/orfkit sweep $(caches) $(call options,SPEAKERS RATERS $(TRAINING))
+
+compare: setup
+	@$(BIN)/orfkit compare $(call options,TARGET OUT) -- $(foreach run,$(value RUNS),$(call quote,$(run)))
+
+transfer: setup
+	@$(BIN)/orfkit transfer $(call options,CACHE TARGET RATINGS OUT) $(if $(value RUN),-- $(call quote,$(value RUN)))
 
 probe: setup
 	@$(BIN)/orfkit probe $(call options,CACHE LAYER FEATURES $(RATED))

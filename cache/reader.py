@@ -61,6 +61,19 @@ class FeatureCache:
         """Return a layer's standard deviation over time, as (recordings, dim)."""
         return self._gather(f"sd/{self.check_layer(layer)}", self._find)
 
+    @cached_property
+    def aligner_layers(self) -> int:
+        """The number of the aligner's last layer, if it is the listener. Otherwise none is stored, and this is 0."""
+        shard = self._shard(self._find(self.ids[0])[0])
+        return max(map(int, shard.members("aligner/mean")), default=0)
+
+    def aligner_pooled(self, layer: int) -> Floats:
+        """Return the mean over time of one of the listener's layers, as (recordings, dim)."""
+        return self._gather(f"aligner/mean/{layer}", self._find)
+
+    def aligner_pooled_sd(self, layer: int) -> Floats:
+        return self._gather(f"aligner/sd/{layer}", self._find)
+
     def frames(self, id: str, layer: int) -> Floats:
         """Return one layer's frames for a recording, as (frames, dim).
 

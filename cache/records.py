@@ -103,6 +103,8 @@ class Features:
     sd: Floats  # (layers + 1, dim)
     functionals: Mapping[str, float]
     contours: Mapping[str, Contour]
+    # With the listener as the aligner, its own layers' means and SDs, as (2, layers + 1, dim).
+    aligner_moments: Floats | None = None
 
 
 @dataclass(frozen=True)

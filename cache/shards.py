@@ -48,6 +48,10 @@ def write_features(cache: Path, made_with: Mapping[str, Any], recordings: Mappin
         for layer in range(len(rows[0].mean)):
             _put(file, f"mean/{layer}", [row.mean[layer] for row in rows])
             _put(file, f"sd/{layer}", [row.sd[layer] for row in rows])
+        moments = [row.aligner_moments for row in rows if row.aligner_moments is not None]
+        for layer in range(moments[0].shape[1] if moments else 0):
+            _put(file, f"aligner/mean/{layer}", [mean[layer] for mean, _ in moments])
+            _put(file, f"aligner/sd/{layer}", [sd[layer] for _, sd in moments])
         if names := list(rows[0].functionals):
             values = np.array([list(row.functionals.values()) for row in rows], np.float32)
             _put(file, "functionals", values, names=names)

@@ -115,8 +115,10 @@ class CacheWriter(ShardBuffer):
         self._index.float32_parts = parts
 
     def clear_speaker(self, files: Collection[AudioFile]) -> None:
-        """Forget which speaker these files were listed under."""
-        self._index.files = [f._replace(speaker="") if f in files else f for f in self._index.files]
+        """Forget which speaker these files were listed under, and all about them if their audio is listed again."""
+        listed_again = {file.key for file in self._index.files if file not in files}
+        kept = [file for file in self._index.files if not (file in files and file.key in listed_again)]
+        self._index.files = [file._replace(speaker="") if file in files else file for file in kept]
 
     def add_shard(self, path: Path) -> None:
         """Add a finished shard to the index, whichever process wrote it."""

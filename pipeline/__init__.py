@@ -7,16 +7,21 @@ if TYPE_CHECKING:
     from orfkit.pipeline.classroom.app.server import serve
     from orfkit.pipeline.classroom.erasure.erase import erase
     from orfkit.pipeline.classroom.export import export
+    from orfkit.pipeline.classroom.loaded_scorer import LoadedScorer
     from orfkit.pipeline.classroom.report import report
     from orfkit.pipeline.classroom.scoring import score
-    from orfkit.pipeline.experiments.layer_sweep import sweep
+    from orfkit.pipeline.experiments.compare_runs import compare
     from orfkit.pipeline.experiments.probe_layers import probe
+    from orfkit.pipeline.experiments.sweep import sweep
     from orfkit.pipeline.experiments.train_head import train
+    from orfkit.pipeline.experiments.transfer import transfer
     from orfkit.pipeline.extraction.contents import info
     from orfkit.pipeline.extraction.extract import extract
     from orfkit.pipeline.sample.demo import demo
 
 __all__ = [
+    "LoadedScorer",
+    "compare",
     "demo",
     "erase",
     "export",
@@ -28,9 +33,12 @@ __all__ = [
     "serve",
     "sweep",
     "train",
+    "transfer",
 ]
 
 _MODULES = {
+    "LoadedScorer": "classroom.loaded_scorer",
+    "compare": "experiments.compare_runs",
     "demo": "sample.demo",
     "erase": "classroom.erasure.erase",
     "export": "classroom.export",
@@ -40,8 +48,9 @@ _MODULES = {
     "report": "classroom.report",
     "score": "classroom.scoring",
     "serve": "classroom.app.server",
-    "sweep": "experiments.layer_sweep",
+    "sweep": "experiments.sweep",
     "train": "experiments.train_head",
+    "transfer": "experiments.transfer",
 }
 
 

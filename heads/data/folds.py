@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,18 @@ def speaker_folds(speakers: NDArray[Any], scores: Floats, count: int = FOLDS) ->
         fold_of[dealt] = folds
         filled[folds] += sizes[dealt]
     return fold_of[speaker]
+
+
+def some_speakers(
+    speakers: NDArray[Any], folds: NDArray[Any], count: int, random: np.random.Generator
+) -> NDArray[np.bool_]:
+    """Return a mask of the recordings of `count` random speakers, taken from each fold in turn.
+
+    With the same generator, a larger count includes the speakers of a smaller one.
+    """
+    in_folds = [random.permutation(np.unique(speakers[folds == fold])) for fold in np.unique(folds)]
+    in_turn = [speaker for each in zip_longest(*in_folds) for speaker in each if speaker is not None]
+    return np.isin(speakers, in_turn[:count])
 
 
 def check_division(table: Mapping[str, Sequence[str]], source: object) -> None:

@@ -43,6 +43,17 @@ class Levels:
             )
         return levels
 
+    @classmethod
+    def from_names(cls, names: Sequence[str]) -> "Levels":
+        """Return the levels that have these `names`, which a scorer stores."""
+        if all(name.lstrip("-").isdecimal() for name in names):
+            return cls(tuple(map(float, names[1:])), int(names[0]), floored=True)
+        return cls(tuple(float(name.partition("(")[2].split()[0]) for name in names[1:]), 1, floored=False)
+
+    def nearest(self, values: Floats) -> Floats:
+        """Return the number of the level that is nearest to each value, with halves going up."""
+        return np.asarray(np.floor(values + 0.5).clip(self.first, self.first + len(self.cuts)))
+
     def __len__(self) -> int:
         return len(self.cuts) + 1
 

@@ -17,14 +17,19 @@ from orfkit.heads.data.folds import (
     check_division,
     identify_passages,
     passage_folds,
+    some_speakers,
     speaker_folds,
 )
 from orfkit.heads.data.levels import Levels
-from orfkit.heads.data.raters import RaterScale
+from orfkit.heads.data.raters import RaterScale, some_raters
 from orfkit.heads.data.ratings import Ratings, read_ratings
 
 MIN_FOLDS = 3  # One fold is needed to train on, one for early stopping, and one to test on.
 MIN_FOLD_SIZE = 2  # The CCC of a single recording is undefined.
+
+Part = tuple[
+    str, NDArray[np.bool_], NDArray[np.bool_]
+]  # A split's name, and masks of its training and test rows.
 
 log = logging.getLogger(__name__)
 
@@ -63,7 +68,12 @@ class RatedDataset:
     ratings: Ratings
     folds: NDArray[Any]  # The name of each recording's fold.
     levels: Levels | None = None
-    hold_out_passages: bool = False
+    hold_out: str = ""  # The column whose values are held out as well as the speakers, if any.
+    groups: NDArray[Any] | None = None  # Each recording's value in that column.
+    # For a learning curve, training uses only this many speakers, or this many raters of each recording.
+    training_speakers: int | None = None
+    training_raters: int | None = None
+    seed: int = 0  # This picks them.
 
     @classmethod
     def of(
@@ -76,11 +86,14 @@ class RatedDataset:
         """Return the recordings of `cache` that have a rating for `target`, divided into folds.
 
         `cuts=None` means regression, `()` means levels from floored ratings, and other cuts divide the ratings into
-        levels. `hold_out="passage"` holds out passages as well as speakers.
+        levels. `hold_out` names a column, such as "passage" or "school", whose values are held out too.
         """
-        if hold_out not in (None, "speaker", "passage"):
-            raise OrfkitError(f"--hold-out {hold_out}: give passage. Speakers are always held out.")
         source, table = cache.listing.source, cache.listing.table
+        column = "_".join((hold_out or "speaker").lower().split())
+        if column not in (*table, "speaker", "passage"):
+            raise OrfkitError(
+                f"{source}: no column '{column}'. Give --hold-out passage, or one of {', '.join(table)}."
+            )
         ratings = read_ratings(table, target, source)
         line = {id: number for number, id in enumerate(table["id"])}
         # Rows are ordered by id, so that sorting the manifest changes no result.
@@ -102,63 +115,114 @@ class RatedDataset:
         )
         levels = None if cuts is None else Levels.of(ratings.values, cuts, source)
         passages = identify_passages(names, texts)
-        dataset = cls(
-            source, rows, columns["id"], speakers, passages, ratings, folds, levels, hold_out == "passage"
-        )
+        dataset = cls(source, rows, columns["id"], speakers, passages, ratings, folds, levels)
+        if column == "passage":
+            dataset = replace(dataset, hold_out=column, groups=passages)
+        elif column != "speaker":
+            dataset = replace(
+                dataset,
+                hold_out=column,
+                groups=np.array([speaker_key(table[column][i]) for i in lines], object),
+            )
         dataset.splits()  # This reports any fault in the splits before training starts.
         return dataset
 
     def splits(self) -> list[Split]:
         """Return a split for each test fold, or a single one if a `split` column marks the test rows."""
-        names = [TEST] if TEST in self.folds else sorted(set(self.folds), key=lambda name: name.zfill(9))
-        passage_fold = self._passage_folds() if self.hold_out_passages else self.folds
-        parts = []
-        for name in names:
-            train = (self.folds != name) & (passage_fold != name)
-            test = (self.folds == name) & (passage_fold == name)
-            if test.any():
-                parts.append((str(name), train, test))
+        parts = self._whole_groups() or self._by_speaker_fold()
         too_few_tested = sum(test.sum() for _, _, test in parts) < MIN_FOLD_SIZE
         if too_few_tested or any(len(set(self.folds[train])) < 2 for _, train, _ in parts):
+            kinds = "passages" if self.hold_out == "passage" else f"values of '{self.hold_out}'"
             raise OrfkitError(
-                f"{self.source}: has too few passages, or too few readers of each, to train on some and test on "
-                "others. Add passages, or leave out --hold-out passage."
+                f"{self.source}: has too few {kinds}, or too few readers of each, to train on some and test on "
+                f"others. Add some, or leave out --hold-out {self.hold_out}."
             )
         return [self.split(name, np.flatnonzero(train), np.flatnonzero(test)) for name, train, test in parts]
+
+    def _by_speaker_fold(self) -> list[Part]:
+        """Test each fold of speakers. With `hold_out`, a fold is tested only on its own share of the groups."""
+        names = [TEST] if TEST in self.folds else sorted(set(self.folds), key=lambda name: name.zfill(9))
+        group_fold = self._group_folds() if self.hold_out else self.folds
+        parts = [
+            (
+                str(name),
+                (self.folds != name) & (group_fold != name),
+                (self.folds == name) & (group_fold == name),
+            )
+            for name in names
+        ]
+        return [part for part in parts if part[2].any()]
+
+    def _whole_groups(self) -> list[Part]:
+        """Test whole groups, such as schools, and train on the other speakers of the other groups.
+
+        The result is empty where most speakers are in several groups, as with passages, since few would be left.
+        """
+        if self.hold_out in ("", "passage") or TEST in self.folds:
+            return []
+        names, fold = np.unique(self._filled_groups(), return_inverse=True)
+        if len(names) > FOLDS:
+            names = np.arange(FOLDS) + 1
+            fold = speaker_folds(fold, np.nanmean(self.ratings.values, axis=1)).astype(np.intp)
+        parts = []
+        for number, name in enumerate(names):
+            test = fold == number
+            train = ~test & ~np.isin(self.speakers, self.speakers[test])
+            if 2 * train.sum() < (~test).sum():
+                return []
+            parts.append((str(name), train, test))
+        return parts
 
     def split(self, name: str, train: Ints, test: Ints) -> Split:
         """Return the split with these training and test positions. Rater corrections are fitted on `train` only."""
         values = self.ratings.values
+        # The test targets come first, so that they are the same at every point of a learning curve.
+        truth = (self.levels or RaterScale.fit(values[train])).targets(values[test])
+        random = np.random.default_rng([self.seed, int(test[0])])
+        if self.training_speakers:
+            train = train[
+                some_speakers(self.speakers[train], self.folds[train], self.training_speakers, random)
+            ]
+        taught = (
+            some_raters(values[train], self.training_raters, random)
+            if self.training_raters
+            else values[train]
+        )
         folds = np.unique(self.folds[train], return_inverse=True)[1]
-        scale = self.levels or RaterScale.fit(values[train])
-        votes = self.levels.votes(values[train]) if self.levels else None
-        means = np.nanmean(values[train], axis=1) if self.levels else None
-        labels = Labels(scale.targets(values[train]), folds, self.levels, votes, means)
+        scale = self.levels or RaterScale.fit(taught)
+        votes = self.levels.votes(taught) if self.levels else None
+        means = np.nanmean(taught, axis=1) if self.levels else None
+        labels = Labels(scale.targets(taught), folds, self.levels, votes, means)
         if np.ptp(labels.target) < 1e-9:
             raise OrfkitError(
                 f"{self.source}: outside fold {name}, every recording has the same {self.ratings.target} "
                 f"{'level' if self.levels else 'rating'}, so there is nothing to learn. Add readers of other abilities."
             )
-        return Split(name, train, test, labels, scale.targets(values[test]))
+        return Split(name, train, test, labels, truth)
 
     def known_passage(self, split: Split) -> NDArray[np.bool_]:
         """Return, for each of `split.test`, whether its passage was read in training."""
         trained = set(self.passages[split.train])
         return np.array([passage in trained for passage in self.passages[split.test]])
 
-    def _passage_folds(self) -> NDArray[Any]:
-        if len(blank := self.ids[self.passages == ""]):
+    def _filled_groups(self) -> NDArray[Any]:
+        assert self.groups is not None
+        if len(blank := self.ids[self.groups == ""]):
+            lacks = "neither `passage` nor `text`" if self.hold_out == "passage" else f"no `{self.hold_out}`"
             raise OrfkitError(
-                f"{self.source}: the row of '{blank[0]}' has neither `passage` nor `text`, so passages cannot be "
-                "held out. Fill in one of them."
+                f"{self.source}: the row of '{blank[0]}' has {lacks}, so it cannot be held out. Fill it in."
             )
-        passage_fold = passage_folds(self.passages, self.folds)
+        return self.groups
+
+    def _group_folds(self) -> NDArray[Any]:
+        groups = self._filled_groups()
+        group_fold = passage_folds(groups, self.folds)
         tested = self.folds == TEST
-        # If there are few passages and all are shared, the test split holds out its commonest one.
-        if tested.any() and TEST not in passage_fold:
-            names, counts = np.unique(self.passages[tested], return_counts=True)
-            passage_fold[self.passages == names[counts.argmax()]] = TEST
-        return passage_fold
+        # If there are few groups and all are shared, the test split holds out its commonest one.
+        if tested.any() and TEST not in group_fold:
+            names, counts = np.unique(groups[tested], return_counts=True)
+            group_fold[groups == names[counts.argmax()]] = TEST
+        return group_fold
 
 
 def _speakers(columns: dict[str, NDArray[Any]], source: str) -> NDArray[Any]:

@@ -60,6 +60,14 @@ def shared_ratings(ratings: Floats) -> Iterator[tuple[int, int, Floats, Floats]]
             yield r, q, ratings[both, r], ratings[both, q]
 
 
+def some_raters(ratings: Floats, count: int, random: np.random.Generator) -> Floats:
+    """Return the ratings of `count` random raters, with NaN for the rest. Where one is missing, another stands in."""
+    order = random.permutation(ratings.shape[1])
+    is_spare = np.empty(ratings.shape, bool)
+    is_spare[:, order] = np.isfinite(ratings[:, order]).cumsum(axis=1) > count
+    return np.where(is_spare, np.nan, ratings)
+
+
 def _solve_offsets(differences: list[tuple[int, int, int, float]], raters: int) -> Floats:
     """Return the least-norm x that best fits x[r] - x[q] = difference, for each (r, q, weight, difference)."""
     laplacian, right_side = np.zeros((raters, raters)), np.zeros(raters)

@@ -65,7 +65,7 @@ class Evaluation:
         columns = {
             "id": self.dataset.ids[tested],
             "speaker": self.dataset.speakers[tested],
-            "fold": self.dataset.folds[tested],
+            "fold": [fold.split.name for fold in self.folds for _ in fold.split.test],
             "target": np.concatenate([fold.split.truth for fold in self.folds]),
             "prediction": np.concatenate([fold.prediction for fold in self.folds]),
         }

@@ -28,8 +28,12 @@ def intervals(target: Floats, prediction: Floats, speakers: NDArray[Any]) -> dic
 
     Whole speakers are resampled, since one speaker's recordings are alike.
     """
-    resampled = _from_sums(resample_speakers(_terms(target, prediction), speakers))
-    return {name: interval(values) for name, values in resampled.items()}
+    return {name: interval(values) for name, values in resampled(target, prediction, speakers).items()}
+
+
+def resampled(target: Floats, prediction: Floats, speakers: NDArray[Any]) -> dict[str, Floats]:
+    """Return each metric in each resample. The same speakers always give the same resamples, so two can be paired."""
+    return _from_sums(resample_speakers(_terms(target, prediction), speakers))
 
 
 def resample_speakers(terms: Floats, speakers: NDArray[Any]) -> Floats:
@@ -38,9 +42,8 @@ def resample_speakers(terms: Floats, speakers: NDArray[Any]) -> Floats:
     sums = np.zeros((len(names), terms.shape[1]))
     np.add.at(sums, speaker, terms)
     random = np.random.default_rng(0)
-    return np.array(
-        [sums[random.integers(len(names), size=len(names))].sum(axis=0) for _ in range(RESAMPLES)]
-    )
+    draws = (random.integers(len(names), size=len(names)) for _ in range(RESAMPLES))
+    return np.array([np.bincount(drawn, minlength=len(names)) @ sums for drawn in draws])
 
 
 def interval(values: Floats) -> list[float]:

@@ -22,10 +22,15 @@ def metrics(target: Ints, prediction: Ints, levels: int) -> dict[str, float]:
 
 def intervals(target: Ints, prediction: Ints, levels: int, speakers: NDArray[Any]) -> dict[str, list[float]]:
     """Return a 95% bootstrap interval for each metric, from resampling whole speakers."""
-    counts = resample_speakers(np.eye(levels**2)[target * levels + prediction], speakers)
     return {
-        name: interval(values) for name, values in _from_counts(counts.reshape(-1, levels, levels)).items()
+        name: interval(values) for name, values in resampled(target, prediction, levels, speakers).items()
     }
+
+
+def resampled(target: Ints, prediction: Ints, levels: int, speakers: NDArray[Any]) -> dict[str, Floats]:
+    """Return each metric in each resample of the speakers."""
+    counts = resample_speakers(np.eye(levels**2)[target * levels + prediction], speakers)
+    return _from_counts(counts.reshape(-1, levels, levels))
 
 
 def _from_counts(counts: Floats) -> dict[str, Floats]:

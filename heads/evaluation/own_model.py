@@ -1,7 +1,10 @@
 """Testing a user's own `fit`/`predict` object as orfkit tests its heads."""
 
+import os
+from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,24 +12,43 @@ import pandas as pd
 
 from orfkit.cache import FeatureCache, OrfkitError
 from orfkit.cache.records import Floats, Ints
+from orfkit.heads.data.levels import Levels, parse_cuts
 from orfkit.heads.data.rated_dataset import Labels, RatedDataset
 from orfkit.heads.evaluation.cross_validation import Evaluation, cross_validate
+from orfkit.heads.evaluation.run_files import FIGURES, PREDICTIONS, write_run
 
 
 def evaluate(
-    model: Any, x: Any, cache: FeatureCache, target: str | None = None, hold_out: str | None = None
+    model: Any,
+    x: Any,
+    cache: FeatureCache,
+    target: str | None = None,
+    hold_out: str | None = None,
+    *,
+    levels: str | Sequence[float] | None = None,
+    out: str | os.PathLike[str] | None = None,
 ) -> Evaluation:
     """Test any object with `fit(x, y)` and `predict(x)` as orfkit tests its own heads.
 
     `x` is an array or list in the order of `cache.ids`, or a pandas table in any order that has the ids as
-    its index or as a column `id`.
+    its index or as a column `id`. With `levels`, which are cuts such as "5,7,9" or `()` for floored ratings, `y` holds
+    level numbers and the prediction is the nearest level. `out` is a folder for a run that `compare` reads.
     """
     if isinstance(x, pd.DataFrame | pd.Series):
         x = _in_order_of(cache.ids, x)
     if len(x) != len(cache):
         raise OrfkitError(f"x has {len(x)} rows. Give it one for each of the cache's {len(cache)} ids.")
-    dataset = RatedDataset.of(cache, target, hold_out=hold_out)
-    return cross_validate(_Ensemble(model), _Rows(x), dataset, jobs=1).evaluation
+    folder = None if out is None else Path(out).expanduser()
+    if folder and {path.name for path in folder.glob("[!.]*")} - {PREDICTIONS, FIGURES}:
+        raise OrfkitError(
+            f"{folder}: holds files that `evaluate` did not write. Give `out` a new or empty folder."
+        )
+    dataset = RatedDataset.of(cache, target, None if levels is None else parse_cuts(levels), hold_out)
+    evaluation = cross_validate(_Ensemble(model), _Rows(x), dataset, jobs=1).evaluation
+    if folder:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        write_run(folder, evaluation, {})
+    return evaluation
 
 
 def _in_order_of(ids: list[str], table: "pd.DataFrame | pd.Series[Any]") -> "pd.DataFrame | pd.Series[Any]":
@@ -66,8 +88,10 @@ class _Ensemble:
     def __init__(self, model: Any) -> None:
         self.model = model
         self.members: list[Any] = []
+        self.levels: Levels | None = None
 
     def fit(self, x: _Rows, labels: Labels) -> Floats:
+        self.levels = labels.levels
         validation = np.empty(len(labels.target))
         for fold in np.unique(labels.folds):
             train, held = np.flatnonzero(labels.folds != fold), np.flatnonzero(labels.folds == fold)
@@ -75,7 +99,12 @@ class _Ensemble:
             self.members.append(member)
             member.fit(x[train].values, labels.target[train])
             validation[held] = np.ravel(member.predict(x[held].values))
-        return validation
+        return self._on_scale(validation)
 
     def predict(self, x: _Rows) -> Floats:
-        return np.asarray(np.mean([np.ravel(member.predict(x.values)) for member in self.members], axis=0))
+        return self._on_scale(
+            np.mean([np.ravel(member.predict(x.values)) for member in self.members], axis=0)
+        )
+
+    def _on_scale(self, predictions: Floats) -> Floats:
+        return self.levels.nearest(predictions) if self.levels else predictions

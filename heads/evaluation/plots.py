@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 # These colours stay distinct under colour blindness.
 BLUE, ORANGE, GREEN, GREY = "#0072b2", "#d55e00", "#009e73", "#666666"
+TIED = "* cannot be told from the best, by resampling speakers in pairs."
 METRICS = {
     "ccc": "CCC",
     "pearson": "Pearson",
@@ -87,7 +88,7 @@ def confusion_plot(evaluation: Evaluation, names: Sequence[str], caption: Sequen
 def xvector_sweep_plot(rows: pd.DataFrame, title: str, caption: Sequence[str]) -> Figure:
     """Return a plot of linear kappa for each pooling and loss. `rows` is the x-vector sweep's sweep.csv."""
     labels = list(dict.fromkeys(rows["pooling"] + ", " + rows["loss"]))
-    figure, axes = new_figure(8, 2.6 + 0.32 * len(labels), title, caption)
+    figure, axes = new_figure(8, 2.8 + 0.32 * len(labels), title, [TIED, *caption])
     domains = rows.groupby("domain", sort=False)
     shifts = (-0.12, 0.12) if len(domains) > 1 else (0,)
     for (domain, subset), colour, shift in zip(domains, (BLUE, ORANGE), shifts, strict=False):
@@ -95,6 +96,8 @@ def xvector_sweep_plot(rows: pd.DataFrame, title: str, caption: Sequence[str]) -
         low, high = subset["test_linear_kappa_low"], subset["test_linear_kappa_high"]
         axes.hlines(y, low, high, color=colour, alpha=0.35, linewidth=3)
         axes.plot(subset["test_linear_kappa"], y, "o", color=colour, label=str(domain))
+        for tied in np.flatnonzero(subset["tied_with_best"]):
+            axes.annotate(" *", (high.iloc[tied], y[tied]), color=colour, va="center")
     axes.set_yticks(range(len(labels)), labels)
     axes.set(ylim=(len(labels) - 0.5, -0.5), xlabel="linear κ on unseen speakers, with its 95% interval")
     axes.grid(axis="x", alpha=0.3)
@@ -139,7 +142,7 @@ def sweep_plot(
 ) -> Figure:
     """Return a plot of the two `headline` metrics for each design. `rows` is sweep.csv."""
     longest = max(map(len, labels))
-    figure, axes = new_figure(6.5 + 0.07 * longest, 2.4 + 0.28 * len(rows), title, caption)
+    figure, axes = new_figure(6.5 + 0.07 * longest, 2.6 + 0.28 * len(rows), title, [TIED, *caption])
     y = np.arange(len(rows))
     main, second = headline
     axes.hlines(y, rows[f"test_{main}_low"], rows[f"test_{main}_high"], color=BLUE, alpha=0.35, linewidth=3)
@@ -156,7 +159,8 @@ def sweep_plot(
     axes.plot(rows[f"val_{main}"], y, "D", color=ORANGE, markersize=4, label=f"validation {METRICS[main]}")
     for best in y[rows["recommended"]]:
         axes.axhspan(best - 0.5, best + 0.5, color="#f0e442", alpha=0.35, linewidth=0, label="recommended")
-    axes.set_yticks(y, [escape_dollars(label) for label in labels])
+    marked = zip(labels, rows["tied_with_best"], strict=True)
+    axes.set_yticks(y, [escape_dollars(label) + (" *" if tied else "") for label, tied in marked])
     axes.set(ylim=(len(rows) - 0.5, -0.5), xlabel="agreement with the ratings")
     axes.grid(axis="x", alpha=0.3)
     axes.legend(frameon=False, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1), fontsize=9)

@@ -4,7 +4,7 @@ import numpy as np
 
 from orfkit.cache.records import Floats
 from orfkit.heads.data.levels import Levels
-from orfkit.heads.data.raters import shared_ratings
+from orfkit.heads.data.raters import MIN_SHARED, RaterScale, shared_ratings
 from orfkit.heads.evaluation import ordinal_metrics
 from orfkit.heads.evaluation.metrics import correlations
 
@@ -29,6 +29,22 @@ def agreement(ratings: Floats, levels: Levels | None = None) -> dict[str, float]
         for name in pairs[0][1]
     }
     return means | intraclass(ratings)
+
+
+def ceiling(ratings: Floats) -> float | None:
+    """Return the Pearson correlation with the raters' corrected mean that a perfect scorer would reach.
+
+    It is the square root of that mean's reliability, taking the raters' errors to be independent. It is None if too
+    few recordings have several raters.
+    """
+    counts = np.isfinite(ratings).sum(axis=1)
+    if (counts > 1).sum() < MIN_SHARED:
+        return None
+    scale = RaterScale.fit(ratings)
+    corrected = ratings * scale.gain + scale.shift
+    means = np.nanmean(corrected, axis=1)
+    one_raters_error = np.nansum((corrected - means[:, None]) ** 2) / (counts - 1).sum()
+    return float(np.sqrt(max(0, 1 - one_raters_error * np.mean(1 / counts) / means.var(ddof=1))))
 
 
 def intraclass(ratings: Floats) -> dict[str, float]:

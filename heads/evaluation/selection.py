@@ -1,7 +1,9 @@
 """Choosing among designs without looking at the test data."""
 
+import math
 from collections.abc import Sequence
 
+from orfkit.heads.evaluation.comparison import tied_with_best
 from orfkit.heads.evaluation.cross_validation import Evaluation
 
 
@@ -21,6 +23,20 @@ def choose_in_each_fold(evaluations: Sequence[Evaluation]) -> Evaluation:
     return Evaluation(
         evaluations[0].dataset,
         [max(folds, key=lambda fold: fold.val[metric]) for folds in by_fold],
+    )
+
+
+def ties(evaluations: Sequence[Evaluation], may_be_best: Sequence[bool] = ()) -> list[bool]:
+    """Return, for each design, whether it cannot be told from the best. By default any of them may be the best."""
+    metric, _ = evaluations[0].headline
+    candidates = may_be_best or [True] * len(evaluations)
+    return tied_with_best(
+        [each.predictions.sort_values("id") for each in evaluations],
+        [
+            each.val[metric] if allowed else -math.inf
+            for each, allowed in zip(evaluations, candidates, strict=True)
+        ],
+        ordinal=bool(evaluations[0].dataset.levels),
     )
 
 

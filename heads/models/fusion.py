@@ -1,6 +1,6 @@
 """The fusion head: ridge regression on layer means and SDs, blended with the reading measures."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -38,15 +38,17 @@ MODES = ("heard", "text")  # Readings without a text and readings with one have 
 class Inputs:
     """The fusion head's inputs, which can be indexed by an array of rows."""
 
-    layers: Floats  # (recordings, parts, dim)
-    shares: Floats  # (parts,)
+    # Each encoder's (recordings, parts, dim) and (parts,), by the prefix of its names in the state.
+    layers: Mapping[str, Floats]
+    shares: Mapping[str, Floats]
     measures: tuple[FeatureTable, ...]  # One table for each of `MODES`.
 
     def __len__(self) -> int:
-        return len(self.layers)
+        return len(self.measures[0])
 
     def __getitem__(self, rows: Ints) -> "Inputs":
-        return Inputs(self.layers[rows], self.shares, tuple(measures[rows] for measures in self.measures))
+        layers = {prefix: values[rows] for prefix, values in self.layers.items()}
+        return Inputs(layers, self.shares, tuple(measures[rows] for measures in self.measures))
 
     @property
     def has_text(self) -> Floats:
@@ -74,14 +76,17 @@ class Fusion(Head):
         super().__init__(options, device)
 
     def inputs(self, cache: FeatureCache) -> Inputs:
-        weights = layer_weights(self.options.layer, cache.model.layers)
-        groups = [part.tolist() for part in np.array_split(list(weights), min(LAYER_GROUPS, len(weights)))]
-        parts = [(read, group) for group in groups for read in (cache.pooled, cache.pooled_sd)]
-        layers = np.stack(
-            [sum(weights[layer] * read(layer) for layer in group) for read, group in parts], axis=1
+        encoders = {
+            "": _pool(layer_weights(self.options.layer, cache.model.layers), cache.pooled, cache.pooled_sd)
+        }
+        if cache.aligner_layers:
+            weights = layer_weights("gaussian", cache.aligner_layers)
+            encoders["listener."] = _pool(weights, cache.aligner_pooled, cache.aligner_pooled_sd)
+        return Inputs(
+            {prefix: layers for prefix, (layers, _) in encoders.items()},
+            {prefix: shares / len(encoders) for prefix, (_, shares) in encoders.items()},
+            tuple(map(FeatureTable, fusion_features(cache))),
         )
-        shares = np.array([sum(map(weights.__getitem__, group)) / 2 for _, group in parts], np.float32)
-        return Inputs(layers, shares, tuple(map(FeatureTable, fusion_features(cache))))
 
     def describe(self) -> str:
         return f"Fusion (ridge: means, SDs and reading measures) on {describe_layer(self.options.layer)}"
@@ -147,13 +152,13 @@ class Fusion(Head):
 
     def _fit_scaling(self, x: Inputs) -> None:
         """Start a new state, with the scaling of the inputs and the random Fourier frequencies."""
-        spread = x.layers.std(axis=0)
-        # The floor keeps a channel that hardly varies from being blown up into noise.
-        spread = np.maximum(spread, 0.05 * np.median(spread, axis=1, keepdims=True) + np.float32(1e-12))
-        self.state = {
-            "centre": x.layers.mean(axis=0),
-            "gain": np.sqrt(x.shares[:, None] / spread.shape[1]) / spread,
-        }
+        self.state = {}
+        for prefix, layers in x.layers.items():
+            spread = layers.std(axis=0)
+            # The floor keeps a channel that hardly varies from being blown up into noise.
+            spread = np.maximum(spread, 0.05 * np.median(spread, axis=1, keepdims=True) + np.float32(1e-12))
+            self.state[f"{prefix}centre"] = layers.mean(axis=0)
+            self.state[f"{prefix}gain"] = np.sqrt(x.shares[prefix][:, None] / spread.shape[1]) / spread
         random = np.random.default_rng(self.options.seed)
         for mode, measures in zip(MODES, x.measures, strict=True):
             usable = (measures.table.count() >= len(x) / 2) & (measures.table.std() > 1e-9)
@@ -171,11 +176,13 @@ class Fusion(Head):
 
     def _design(self, x: Inputs) -> tuple[Tensor, Tensor]:
         """Return the (recordings, features) design matrix, and a (modes, features) mask of what each mode uses."""
-        layers = (x.layers - self.state["centre"]).reshape(len(x), -1)
-        layers *= self.state["gain"].ravel()
-        blocks = [layers, np.ones((len(x), 1), np.float32)]
+        blocks = [
+            ((layers - self.state[f"{prefix}centre"]) * self.state[f"{prefix}gain"]).reshape(len(x), -1)
+            for prefix, layers in x.layers.items()
+        ]
+        blocks.append(np.ones((len(x), 1), np.float32))
         # This lists the mode that uses each column, with -1 for a column that both use.
-        column_modes = [-1] * (layers.shape[1] + 1)
+        column_modes = [-1] * sum(block.shape[1] for block in blocks)
         for number, (mode, measures) in enumerate(zip(MODES, x.measures, strict=True)):
             values = measures.take(unpack_names(self.state[f"{mode}.names"]))
             median, mean, sd = self.state[f"{mode}.scaling"]
@@ -200,6 +207,16 @@ class Fusion(Head):
 
     def _tensor(self, values: NDArray[Any]) -> Tensor:
         return torch.as_tensor(values, dtype=torch.float32, device=self.device)
+
+
+def _pool(
+    weights: Mapping[int, float], mean: Callable[[int], Floats], sd: Callable[[int], Floats]
+) -> tuple[Floats, Floats]:
+    """Return the weighted means and SDs of each group of layers, as (recordings, parts, dim), and each part's share."""
+    groups = [part.tolist() for part in np.array_split(list(weights), min(LAYER_GROUPS, len(weights)))]
+    parts = [(read, group) for group in groups for read in (mean, sd)]
+    layers = np.stack([sum(weights[layer] * read(layer) for layer in group) for read, group in parts], axis=1)
+    return layers, np.array([sum(weights[layer] for layer in group) / 2 for _, group in parts], np.float32)
 
 
 def _blend(general: Tensor, specialised: Tensor) -> Floats:

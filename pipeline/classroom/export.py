@@ -7,11 +7,12 @@ import pandas as pd
 
 from orfkit.cache import FeatureCache
 from orfkit.cache.files import digest
+from orfkit.heads.data.table_files import write_csv
 from orfkit.pipeline.classroom.score_table import word_table
 from orfkit.pipeline.extraction.contents import SAMPLE_NOTE, is_sample
 from orfkit.pipeline.extraction.current_cache import open_current
 from orfkit.pipeline.output.formatting import aligned, counted
-from orfkit.pipeline.output.results import Results, file_names, write_csv
+from orfkit.pipeline.output.results import Results, file_names
 from orfkit.pipeline.paths import DEFAULT_CACHE, PathLike
 from orfkit.pipeline.reading.clock import parse_limit, time_cached_reading
 from orfkit.pipeline.reading.counting import WORD

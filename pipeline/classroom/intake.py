@@ -45,7 +45,20 @@ def expect(records: Records, pupils: Iterable[int], rounds: Iterable[str]) -> No
     rounds = set(rounds)
     for pupil in pupils:
         for name in rounds:
-            records.run("INSERT OR IGNORE INTO enrolments VALUES (?, ?, ?)", name, pupil, today())
+            records.run(
+                "INSERT OR IGNORE INTO enrolments SELECT ?, id, ?, json_extract(details, '$.grade') "
+                "FROM pupils WHERE id = ?",
+                name,
+                today(),
+                pupil,
+            )
+
+
+def _reader_or_file_name(row: Mapping[str, str]) -> Reader:
+    reader = Reader.of(row)
+    return (
+        reader if reader.is_named else reader._replace(name=posixpath.basename(row["id"]).replace("_", " "))
+    )
 
 
 class Intake:
@@ -60,14 +73,17 @@ class Intake:
         self.expected: list[int] = []  # The roster's pupils.
         self.erased = 0  # The number of rows that were left out because their child was erased.
 
-    def identify(self, corpus: Corpus) -> Corpus:
-        """Return the corpus without the rows of erased children, and with its blanks filled in from the roster."""
+    def identify(self, corpus: Corpus, titles: Iterable[str]) -> Corpus:
+        """Return the corpus without the rows of erased children, and with its blanks filled in from the roster.
+
+        `titles` are the names of the passages and the round.
+        """
         rows = corpus.rows()
         if self.roster:
-            erased = self._join_roster(rows)
+            erased = self._join_roster(rows, [*titles, *set(corpus.column("passage"))])
         else:
             register = Register(self.records)
-            readers = {row["id"]: Reader.of(row) for row in rows}
+            readers = {row["id"]: _reader_or_file_name(row) for row in rows}
             erased = {
                 id
                 for id, reader in readers.items()
@@ -82,15 +98,16 @@ class Intake:
         table = {name: [row.get(name, "") for row in rows] for name in columns}
         return replace(corpus, table=table).without(erased)
 
-    def _join_roster(self, rows: list[dict[str, str]]) -> set[str]:
+    def _join_roster(self, rows: list[dict[str, str]], titles: Iterable[str]) -> set[str]:
         """Fill the rows' blanks from the roster, and return the ids of those that may be an erased child's."""
         pupils = enrol_roster(self.records, self.roster, ())
         self.expected = list(filter(None, pupils))
-        index = RosterIndex(self.roster)
+        index = RosterIndex(self.roster, titles)
         erased = set()
         for row in rows:
             found = index.find(row)
-            if found and not any(pupils[position] for position in found):
+            possible = found or index.find(row, anywhere=True)
+            if possible and not any(pupils[position] for position in possible):
                 erased.add(row["id"])
             elif len(found) == 1 and (pupil := pupils[found[0]]):
                 self.pupils[row["id"]] = pupil
@@ -103,13 +120,14 @@ class Intake:
                 self.unmatched[row["id"]] = SEVERAL_PUPILS if found else NOT_ON_ROSTER
         register = Register(self.records)
         unlisted = (row for row in rows if self.unmatched.get(row["id"]) == NOT_ON_ROSTER)
-        return erased | {row["id"] for row in unlisted if register.was_erased(Reader.of(row))}
+        return erased | {row["id"] for row in unlisted if register.was_erased(_reader_or_file_name(row))}
 
     def _find_named_pupils(
         self, rows: Sequence[Mapping[str, str]], rounds: Sequence[str], keys: Mapping[str, str]
     ) -> None:
         """With no roster, take each row's pupil from its own columns."""
         register = Register(self.records)
+        rows = [{**row, "class": row.get("class") or row.get("team", "")} for row in rows]
         readers = [Reader.of(row) for row in rows]
         occasions = [
             (reader.key, name, row.get("text"))
@@ -130,7 +148,8 @@ class Intake:
             ):
                 self.unmatched[row["id"]] = SAME_NAME
             elif reader.is_named:
-                children.setdefault(reader.key, []).append(row)
+                key = reader.key._replace(class_name="") if reader.code and reader.name else reader.key
+                children.setdefault(key, []).append(row)
         kept = (*READER_COLUMNS, "school", "class", "grade")
         latest = [{name: own[-1][name] for name in kept if name in own[-1]} for own in children.values()]
         for own, pupil in zip(children.values(), register.enrol(latest), strict=True):
@@ -195,7 +214,10 @@ class Intake:
                     ):
                         self.unmatched.pop(id, None)
         with self.records.transaction():
-            expect(self.records, self.expected, entered_rounds)
+            if any(corpus.column("round")) or not any(dates):
+                expect(self.records, self.expected, entered_rounds)
+            else:  # Each day is then a round, and a child is absent only if she read on none of them.
+                expect(self.records, set(self.expected) - set(self.pupils.values()), [max(entered_rounds)])
         return replace(corpus, table={name: [row[name] for row in rows] for name in corpus.table}), results
 
     def _corrected_cells(self, reading: Reading) -> dict[str, str]:
@@ -223,5 +245,8 @@ class Intake:
             for id, first in self.duplicates.items()
         ]
         if self.erased:
-            lines.append(f"Left out {counted(self.erased, 'recording')} by pupils who were erased.")
+            lines.append(
+                f"Left out {counted(self.erased, 'recording')} by pupils who were erased. "
+                "If one is another child of the same name, add her in the app first."
+            )
         return lines

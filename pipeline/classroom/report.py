@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from orfkit.heads.data.table_files import write_csv
 from orfkit.pipeline.classroom.benchmarks import read_benchmarks
 from orfkit.pipeline.classroom.pages.files import FIRST_PAGE, PageFiles
 from orfkit.pipeline.classroom.pages.tables import agreement_table, pupil_table, reading_table
@@ -16,7 +17,7 @@ from orfkit.pipeline.classroom.records.rounds import list_rounds
 from orfkit.pipeline.classroom.summaries.agreement import Comparison
 from orfkit.pipeline.classroom.summaries.selection import Selection, parse_grouping
 from orfkit.pipeline.output.formatting import aligned, counted
-from orfkit.pipeline.output.results import Results, write_csv
+from orfkit.pipeline.output.results import Results
 from orfkit.pipeline.paths import DEFAULT_RECORDS, PathLike
 
 MAX_NAMED = 30

@@ -15,6 +15,7 @@ from orfkit.cache import FeatureCache, OrfkitError
 from orfkit.cache.catalog import is_cache
 from orfkit.cache.files import digest
 from orfkit.heads import Scorer
+from orfkit.heads.data.table_files import write_csv
 from orfkit.pipeline.classroom.benchmarks import read_benchmarks
 from orfkit.pipeline.classroom.intake import Intake
 from orfkit.pipeline.classroom.marking.from_cache import caveat, hear_all
@@ -33,7 +34,7 @@ from orfkit.pipeline.corpus.reader_names import Reader
 from orfkit.pipeline.corpus.sources import Corpus, read_corpus
 from orfkit.pipeline.extraction.audio_identity import stamp
 from orfkit.pipeline.output.formatting import aligned, counted
-from orfkit.pipeline.output.results import Results, write_csv
+from orfkit.pipeline.output.results import Results
 from orfkit.pipeline.paths import BUNDLED, DEFAULT_RECORDS, SCORE_CACHES, PathLike, sound_copy
 from orfkit.pipeline.reading.clock import CUT_SHORT, parse_limit
 
@@ -142,6 +143,10 @@ def score(
     """
     limit = parse_limit(seconds)
     corpus = read_corpus(data)
+    if records is not False and corpus.source == Path(records).expanduser().resolve():
+        raise OrfkitError(
+            f"{data}: these readings are in the records already. To score them apart, give --no-records."
+        )
     passages = {} if text is None else read_passages(Path(text).expanduser())
     pupils = [] if roster is None else read_roster(Path(roster).expanduser())
     cut_offs = None if benchmarks is None else read_benchmarks(Path(benchmarks).expanduser())
@@ -149,7 +154,10 @@ def score(
     loaded = Scorer.load(run)
     with _opened(records) as opened:
         intake = Intake(opened, pupils)
-        corpus = _with_defaults(intake.identify(corpus), {"grade": grade, "season": season, "round": round})
+        corpus = _with_defaults(
+            intake.identify(corpus, [*passages, round or ""]),
+            {"grade": grade, "season": season, "round": round},
+        )
         corpus = with_named_passages(corpus, passages)
         columns = parse_columns(by, {"round": [], **corpus.table}, corpus.source)
         if loaded.needs_text and not (passages or any(corpus.column("text"))):

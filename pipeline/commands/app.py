@@ -85,6 +85,7 @@ def extract(**given: Any) -> None:
 @app.command(cls=options.Command)
 @options.together(options.cache, options.layer, options.head, options.rated)
 @options.by("Show the error and bias for each group.")
+@click.option("--test-cache", metavar="DIR", help="Another rated cache to test the trained scorer on.")
 def train(**given: Any) -> None:
     """Train a head from the cache, and test it on unseen speakers.
 
@@ -147,10 +148,35 @@ def report(**given: Any) -> None:
     metavar="1,17,mean",
     help="The layers or layer weightings to compare.  [default: all; for several caches, only the weightings]",
 )
+@click.option("--speakers", metavar="10,20,all", help="Draw learning curves, by speakers and by raters.")
+@click.option("--raters", metavar="1,2,all", help="The raters' curve's points.  [default: every number]")
 @options.together(options.head, options.rated)
 def sweep(**given: Any) -> None:
-    """Compare layers and their weightings, models, or x-vector heads."""
+    """Compare layers, models, heads or amounts of training data.
+
+    --head may name several heads, with commas between them.
+    """
     _call("sweep", given)
+
+
+@app.command(cls=options.Command)
+@click.argument("runs", nargs=-1, required=True)
+@click.option("--target", metavar="T", help="For runs that have several.  [default: each one's first]")
+@options.out
+def compare(**given: Any) -> None:
+    """Show whether each run is better than the first."""
+    _call("compare", given)
+
+
+@app.command(cls=options.Command)
+@click.argument("run", required=False)
+@options.together(options.cache, options.target, options.ratings, options.out)
+def transfer(**given: Any) -> None:
+    """Test a saved scorer on another rated cache, before and after recalibration.
+
+    RUN is a folder that train wrote. Without it, the bundled scorer is tested.
+    """
+    _call("transfer", given)
 
 
 @app.command(cls=options.Command)

@@ -38,7 +38,7 @@ class Command(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         _, _, given = self.make_parser(ctx).parse_args(list(args))
         for option in given:
-            if not option.multiple and given.count(option) > 1:
+            if isinstance(option, click.Option) and not option.multiple and given.count(option) > 1:
                 raise click.UsageError(
                     f"{option.opts[0]} is given more than once. Give it once; where it takes several values, put "
                     "commas between them.",
@@ -68,9 +68,11 @@ roster = together(
     click.option("--round", metavar="NAME", help="The round of assessment.  [default: the date]"),
 )
 # These options are for the commands that use ratings.
+target = click.option("--target", metavar="T", help="The rating to predict.  [default: the only one]")
+ratings = click.option("--ratings", metavar="FILE", help="A table whose columns replace the manifest's.")
 rated = together(
-    click.option("--target", metavar="T", help="The rating to predict.  [default: the only one]"),
-    click.option("--ratings", metavar="FILE", help="A table whose columns replace the manifest's."),
+    target,
+    ratings,
     click.option("--seed", type=click.IntRange(0), metavar="N", help="Seeds the training.  [default: 0]"),
     out,
 )
@@ -92,7 +94,11 @@ head = together(
         metavar="5,7,9",
         help="Thresholds between levels.  [default: the floor of the mean rating]",
     ),
-    click.option("--hold-out", metavar="passage", help="Test on unseen passages as well as unseen speakers."),
+    click.option(
+        "--hold-out",
+        metavar="COLUMN",
+        help="Test on an unseen passage, school or the like, and unseen speakers.",
+    ),
     click.option("--device", metavar="D", help="cpu, cuda or cuda:N.  [default: cpu]"),
     jobs,
 )

@@ -11,6 +11,7 @@ from orfkit.heads.data.folds import TEST
 from orfkit.heads.data.rated_dataset import RatedDataset
 from orfkit.heads.data.ratings import find_targets
 from orfkit.heads.evaluation.cross_validation import Evaluation
+from orfkit.heads.evaluation.rater_agreement import ceiling
 from orfkit.heads.head import Head, Options
 from orfkit.heads.registry import make_head
 from orfkit.pipeline.corpus.manifest import read_manifest
@@ -19,6 +20,9 @@ from orfkit.pipeline.extraction.contents import SAMPLE_NOTE, is_sample
 from orfkit.pipeline.extraction.current_cache import open_current
 from orfkit.pipeline.output.formatting import counted
 from orfkit.pipeline.paths import PathLike
+
+SCORE_METRICS = ("ccc", "pearson", "mae")
+LEVEL_METRICS = ("accuracy", "adjacent", "linear_kappa", "quadratic_kappa")
 
 
 @dataclass(frozen=True)
@@ -56,15 +60,19 @@ class Experiment:
         dataset = self.dataset
         tested = int((dataset.folds == TEST).sum())
         if not division:
-            division = f"{tested:,} in the test split" if tested else f"{len(set(dataset.folds))} folds"
+            division = f"{tested:,} in the test split" if tested else f"{len(dataset.splits())} folds"
         names = [column.removeprefix(f"{self.target}_") for column in dataset.ratings.columns]
         raters = f"raters {', '.join(names)}" if 1 < len(names) <= 8 else counted(len(names), "rater")
         line = (
             f"{self.target} ({raters}): "
             f"{counted(len(dataset.ids), 'recording')} of {counted(len(set(dataset.speakers)), 'speaker')}, {division}"
         )
-        if dataset.hold_out_passages:
-            line += ", passages held out too"
+        if dataset.hold_out:
+            line += (
+                ", passages held out too"
+                if dataset.hold_out == "passage"
+                else f", each {dataset.hold_out} held out too"
+            )
         lines = [line]
         if dataset.levels:
             lines.append(f"Levels: {', '.join(dataset.levels.names())}")
@@ -95,6 +103,8 @@ class Experiment:
             dataset.folds.tolist(),
             dataset.passages.tolist(),
         ]
+        if dataset.groups is not None:
+            rows.append(dataset.groups.tolist())
         return {
             "model": asdict(self.cache.model),
             "extraction": asdict(self.cache.settings),
@@ -140,6 +150,14 @@ def parse_widths(widths: str | Sequence[int] | None) -> tuple[int, ...]:
             f"--frame-stack {widths}: give widths from 1 to 8192 with commas, as in 768,512,284."
         )
     return tuple(map(int, parts))
+
+
+def describe_ceiling(dataset: RatedDataset) -> str:
+    """Return a sentence on how far the raters' own disagreement limits any scorer, or "" if that is not known."""
+    highest = ceiling(dataset.ratings.values)
+    if highest is None:
+        return ""
+    return f"The raters' own disagreement sets a ceiling of about {highest:.3f} on the correlation with their mean."
 
 
 def with_interval(evaluation: Evaluation, metric: str) -> str:

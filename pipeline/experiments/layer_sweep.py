@@ -1,7 +1,6 @@
-"""`orfkit sweep`: compare layers and models, as in Tables I and II of Vaidya, Sahoo and Rao."""
+"""Comparing layers, heads and models, as in Tables I and II of Vaidya, Sahoo and Rao."""
 
 import logging
-import os
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass, replace
@@ -12,26 +11,25 @@ import pandas as pd
 
 from orfkit.cache import FeatureCache, OrfkitError
 from orfkit.heads import Evaluation
-from orfkit.heads.data.levels import parse_cuts
+from orfkit.heads.data.table_files import write_csv, write_json
 from orfkit.heads.evaluation.cross_validation import cross_validate_each
-from orfkit.heads.evaluation.plots import METRICS, sweep_plot
-from orfkit.heads.evaluation.selection import beats_chance, choose_in_each_fold, recommend
+from orfkit.heads.evaluation.plots import METRICS, TIED, sweep_plot
+from orfkit.heads.evaluation.selection import beats_chance, choose_in_each_fold, recommend, ties
 from orfkit.heads.head import Options
 from orfkit.heads.models.aligned import check_words
-from orfkit.heads.registry import HEADS, choose_options, make_head
+from orfkit.heads.registry import HEADS, make_head
 from orfkit.heads.training.layer_weights import WEIGHTINGS, parse_layer
 from orfkit.pipeline.experiments.experiment import (
     Experiment,
     head_on_device,
-    parse_widths,
     sweep_columns,
     with_interval,
 )
-from orfkit.pipeline.experiments.xvector_sweep import AT_CHANCE, XVectorSweep, sweep_xvectors
+from orfkit.pipeline.experiments.xvector_sweep import AT_CHANCE
 from orfkit.pipeline.output.formatting import aligned, counted
 from orfkit.pipeline.output.progress import progress
-from orfkit.pipeline.output.results import Results, write_csv, write_json
-from orfkit.pipeline.paths import DEFAULT_CACHE, PathLike
+from orfkit.pipeline.output.results import Results
+from orfkit.pipeline.paths import PathLike
 
 log = logging.getLogger(__name__)
 
@@ -53,8 +51,18 @@ class Sweep:
         rows: list[Sequence[object]] = [
             ("", f"val {name}", f"test {name} [95% interval]", f"test {METRICS[second]}")
         ]
-        for label, result in zip(self.labels, self.evaluations, strict=True):
-            rows.append((label, result.val[main], with_interval(result, main), result.test[second]))
+        for label, result, tied in zip(
+            self.labels, self.evaluations, self.table["tied_with_best"], strict=True
+        ):
+            rows.append(
+                (
+                    label,
+                    result.val[main],
+                    with_interval(result, main),
+                    result.test[second],
+                    "*" if tied else "",
+                )
+            )
         if raters := self.chosen.raters:
             rows.append(("rater against rater", None, raters[main], raters[second]))
         advice = AT_CHANCE
@@ -66,6 +74,7 @@ class Sweep:
             [
                 *self.caption,
                 f"\n{aligned(rows)}\n",
+                TIED,
                 advice,
                 f"Choosing inside each test fold gives a test {name} of {with_interval(self.chosen, main)}.",
                 f"Wrote {self.path}",
@@ -73,91 +82,33 @@ class Sweep:
         )
 
 
-def sweep(
-    *,
-    cache: PathLike | Sequence[PathLike] = DEFAULT_CACHE,
-    head: str = "vanilla",
-    layer: int | str | Sequence[int | str] | None = None,
-    frame_stack: str | Sequence[int] | None = None,
-    pooling: str | None = None,
-    input: str | None = None,
-    loss: str | None = None,
-    levels: str | Sequence[float] | None = None,
-    hold_out: str | None = None,
-    target: str | None = None,
-    ratings: PathLike | None = None,
-    seed: int = 0,
-    device: str = "cpu",
-    jobs: int | None = None,
-    out: PathLike | None = None,
-) -> Sweep | XVectorSweep:
-    """Compare every layer and layer weighting of one cache, or the mean and Gaussian weightings of several.
-
-    For the x-vector head, compare its poolings and losses instead.
-
-    Args:
-        cache: The folder of a feature cache, or several that hold the same corpus.
-        head: "vanilla", "aligned", "forest", "xvector" or "fusion".
-        layer: The layers and weightings to compare in place of the default ones, such as "1,17,mean".
-        frame_stack: For the vanilla head, the widths of layers applied before pooling, such as "768,512,284".
-        pooling: For the x-vector head, the only pooling to try.
-        input: What the x-vector head reads: "voicing" (the default), "egemaps" or "layers".
-        loss: "ccc" to predict scores, or "cce" or "qwk" to predict ordinal levels. For the x-vector head, the only
-            loss to try.
-        levels: The cuts between ordinal levels, such as "5,7,9". By default a level is the floor of the mean
-            rating.
-        hold_out: "passage" to test on unseen passages as well as unseen speakers.
-        target: The rating to predict. It may be left out if there is only one.
-        ratings: A table whose columns replace the manifest's.
-        seed: The random seed of the training. It does not change the folds.
-        device: "cpu", "cuda" or "cuda:N".
-        jobs: The number of cores to use. By default all are used.
-        out: The folder to write. By default it is under `work/sweep`.
-
-    Returns:
-        The folder that was written, with the table of sweep.csv, which marks the recommended row.
-    """
-    folders = [cache] if isinstance(cache, str | os.PathLike) else cache
-    cuts, stack = parse_cuts(levels), parse_widths(frame_stack)
-    common = choose_options(
-        head, bool(cuts), layer=layer, frame_stack=stack, pooling=pooling, input=input, loss=loss, seed=seed
-    )
-    experiments = [
-        Experiment.open(f, target, ratings, cuts if common.ordinal else None, hold_out) for f in folders
-    ]
-    if common.pooling:
-        if len(experiments) > 1 or not common.ordinal:
-            raise OrfkitError("--head xvector is swept on one cache, with the cce and qwk losses.")
-        common = replace(common, layer=parse_layer(common.layer, experiments[0].cache))
-        if not input and layer is None:
-            common = replace(common, input="voicing")  # This is the input that Sammit et al. use.
-        return sweep_xvectors(experiments[0], common, pooling, loss, device, jobs, out)
-    return _sweep_layers(experiments, common, layer, device, jobs, out)
-
-
-def _sweep_layers(
+def sweep_layers(
     experiments: Sequence[Experiment],
-    common: Options,
+    heads: Sequence[Options],
     layer: int | str | Sequence[int | str] | None,
     device: str,
     jobs: int | None,
     out: PathLike | None,
 ) -> Sweep:
-    """Cross-validate the head of `common` on each layer and weighting of each cache, and write the comparison."""
-    head = common.head
+    """Cross-validate each head on each layer and weighting of each cache, and write the comparison."""
+    common = heads[0]
+    head = common.head if len(heads) == 1 else ""
     first = experiments[0]
     several = len(experiments) > 1
     _check_comparable(experiments)
     asked = str(layer).split(",") if isinstance(layer, int | str) else layer
     default_layers: Sequence[int | str]
-    if several:
+    if not head:
+        default_layers = [Options.layer]
+    elif several:
         default_layers = WEIGHTINGS[:2]
     else:
         default_layers = [*range(1, first.cache.model.layers + 1), *HEADS[head].layer_weightings]
     designs = [
-        (experiment, replace(common, layer=parse_layer(choice, experiment.cache)))
+        (experiment, replace(options, layer=parse_layer(choice, experiment.cache)))
         for experiment in experiments
-        for choice in ((asked or default_layers) if make_head(common).reads_layers else [common.layer])
+        for options in heads
+        for choice in ((asked or default_layers) if make_head(options).reads_layers else [Options.layer])
     ]
     choices = len(designs)  # The baselines that are added next cannot be recommended.
     if head == "vanilla" and not (asked or several or common.ordinal):
@@ -165,7 +116,10 @@ def _sweep_layers(
         designs += [(first, Options(other, seed=common.seed)) for other in _baseline_heads(first.cache)]
     learners = [head_on_device(device, options) for _, options in designs]
     settings = {"caches": [e.settings() for e in experiments], "rows": [asdict(o) for _, o in designs]}
-    results = Results("sweep", out, f"{first.target}-{'models' if several else 'layers'}", settings)
+    varied = "layer" if head else "head"
+    if several:
+        varied = "model"
+    results = Results("sweep", out, f"{first.target}-{varied}s", settings)
 
     evaluations = []
     work = (
@@ -181,6 +135,7 @@ def _sweep_layers(
     table = pd.DataFrame([_row(*design, result) for design, result in zip(designs, evaluations, strict=True)])
     chosen = choose_in_each_fold(evaluations[:choices])
     table["recommended"] = (table.index == recommend(evaluations[:choices])) & beats_chance(chosen)
+    table["tied_with_best"] = ties(evaluations)
     labels = [_label(experiment, options, head, experiments) for experiment, options in designs]
     models = [f"{e.cache.path}: {e.cache.model}" if several else str(e.cache.model) for e in experiments]
     caption = [
@@ -194,7 +149,7 @@ def _sweep_layers(
             folder / "chosen.json",
             {"test": chosen.test, "intervals": chosen.intervals, "raters": chosen.raters},
         )
-        title = f"{first.target} by {'model' if several else 'layer'}"
+        title = f"{first.target} by {varied}"
         sweep_plot(table, labels, chosen.headline, title, caption).savefig(folder / "sweep.png")
     return Sweep(results.path, table, labels, evaluations, chosen, caption)
 
@@ -222,7 +177,7 @@ def _check_comparable(experiments: Sequence[Experiment]) -> None:
 def _label(experiment: Experiment, options: Options, swept: str, experiments: Sequence[Experiment]) -> str:
     """Return a row's label: its layer, with its head and model where those differ between rows."""
     layer = f"layer {options.layer}" if isinstance(options.layer, int) else options.layer
-    if not HEADS[options.head].reads_layers:
+    if not make_head(options).reads_layers:
         layer = options.head
     elif options.head != swept:
         layer = f"{options.head}, {layer}"
@@ -237,6 +192,6 @@ def _row(experiment: Experiment, options: Options, result: Evaluation) -> dict[s
     row: dict[str, Any] = {"cache": str(experiment.cache.path), "model": experiment.cache.model.name}
     row |= {
         "head": options.head,
-        "layer": options.layer if HEADS[options.head].reads_layers else "",
+        "layer": options.layer if make_head(options).reads_layers else "",
     }
     return row | sweep_columns(result, result.headline)

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from orfkit.heads.data.table_files import write_csv
 from orfkit.heads.head import Options
 from orfkit.heads.training.layer_weights import parse_layer
 from orfkit.pipeline.experiments.experiment import Experiment
 from orfkit.pipeline.output.formatting import aligned
-from orfkit.pipeline.output.results import Results, write_csv
+from orfkit.pipeline.output.results import Results
 from orfkit.pipeline.paths import DEFAULT_CACHE, PathLike
 from orfkit.probes.correlation import Probing, run_probe
 from orfkit.probes.features import choose_features

@@ -1,5 +1,6 @@
 """Printing and writing the results of a training run."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,15 +10,22 @@ import pandas as pd
 
 from orfkit.heads import Evaluation, Scorer
 from orfkit.heads.data.levels import Levels
+from orfkit.heads.data.table_files import write_csv
 from orfkit.heads.evaluation.group_errors import SHOWN
 from orfkit.heads.evaluation.plots import METRICS, confusion_plot, groups_plot, scatter_plot
+from orfkit.heads.evaluation.rater_agreement import ceiling
+from orfkit.heads.evaluation.run_files import write_run
 from orfkit.heads.head import Report
-from orfkit.pipeline.experiments.experiment import with_interval
+from orfkit.pipeline.experiments.experiment import (
+    LEVEL_METRICS,
+    SCORE_METRICS,
+    describe_ceiling,
+    with_interval,
+)
+from orfkit.pipeline.experiments.transfer import Transfer
 from orfkit.pipeline.output.formatting import aligned, counted
-from orfkit.pipeline.output.results import file_names, write_csv, write_json
+from orfkit.pipeline.output.results import file_names
 
-SCORE_METRICS = ("ccc", "pearson", "mae")
-LEVEL_METRICS = ("accuracy", "adjacent", "linear_kappa", "quadratic_kappa")
 DOMAINS = {"in-domain": True, "cross-domain": False}  # Whether the passage was read in training.
 NO_DOMAIN = {
     "in-domain": "No in-domain result: few held-out recordings are of a passage that was read in training.",
@@ -53,8 +61,9 @@ class Outcome:
         notes = [
             NO_DOMAIN[name]
             for name in DOMAINS
-            if domains and name not in domains and not dataset.hold_out_passages
+            if domains and name not in domains and dataset.hold_out != "passage"
         ]
+        notes += filter(None, [describe_ceiling(dataset)])
         if dataset.levels and result.raters:
             apart = ", ".join(
                 f"{levels} for {share:.0%}" for levels, share in self._rater_distances(dataset.levels).items()
@@ -81,12 +90,7 @@ class Outcome:
         """Write the metrics, predictions and plots into `folder`."""
         result = self.evaluation
         levels = result.dataset.levels
-        figures: dict[str, Any] = {
-            "val": result.val,
-            "test": result.test,
-            "intervals": result.intervals,
-            "raters": result.raters,
-        }
+        figures: dict[str, Any] = {"ceiling": ceiling(result.dataset.ratings.values)}
         for name, part in self._domains().items():
             figures[name.replace("-", "_")] = {
                 "recordings": len(part.predictions),
@@ -94,14 +98,13 @@ class Outcome:
                 "intervals": part.intervals,
             }
         if levels:
-            figures |= {"levels": levels.names(), "confusion": result.confusion().tolist()}
+            figures |= {"confusion": result.confusion().tolist()}
             figures |= {"majority": result.majority().test, "raters_apart": self._rater_distances(levels)}
             write_csv(folder / "rerate.csv", self._rerate_table(levels))
             confusion_plot(result, levels.names(), self.caption).savefig(folder / "confusion.png")
         else:
             scatter_plot(result, self.caption).savefig(folder / "scatter.png")
-        write_json(folder / "metrics.json", figures)
-        write_csv(folder / "predictions.csv", result.predictions)
+        write_run(folder, result, figures)
         files = dict(self.report)
         if self.groups is not None:
             title = f"{result.dataset.ratings.target} by {self.by}, unseen speakers"
@@ -152,6 +155,7 @@ class Run:
     path: Path
     outcomes: dict[str, Outcome]  # By target name.
     scorer: Scorer
+    transfers: Sequence[Transfer] = ()  # With --test-cache, each target's result on that cache.
 
     @property
     def evaluation(self) -> Evaluation:
@@ -159,7 +163,13 @@ class Run:
         return next(iter(self.outcomes.values())).evaluation
 
     def __str__(self) -> str:
-        return "\n\n".join([*map(str, self.outcomes.values()), f"Wrote {self.path}"])
+        return "\n\n".join(
+            [
+                *map(str, self.outcomes.values()),
+                *(each.table() for each in self.transfers),
+                f"Wrote {self.path}",
+            ]
+        )
 
     def write(self, folder: Path) -> None:
         """Write the scorer and the first target's files into `folder`, and each other target's into a subfolder."""
@@ -168,6 +178,9 @@ class Run:
             target_folder = folder if number == 0 else folder / names[target]
             target_folder.mkdir(parents=True, exist_ok=True)
             outcome.write(target_folder)
+            if self.transfers:
+                (target_folder / "transfer").mkdir()
+                self.transfers[number].write(target_folder / "transfer")
         self.scorer.save(folder)
 
 

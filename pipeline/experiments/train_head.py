@@ -1,11 +1,15 @@
 """`orfkit train`: train and evaluate a head on cached features."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 
+from orfkit.cache import FeatureCache, OrfkitError
 from orfkit.heads import Scorer
+from orfkit.heads.data.folds import TEST
 from orfkit.heads.data.levels import parse_cuts
 from orfkit.heads.data.rated_dataset import RatedDataset
+from orfkit.heads.data.ratings import rater_columns
 from orfkit.heads.evaluation.cross_validation import cross_validate
 from orfkit.heads.evaluation.group_errors import by_group
 from orfkit.heads.evaluation.score_intervals import ScoreIntervals
@@ -15,8 +19,12 @@ from orfkit.heads.training.layer_weights import parse_layer
 from orfkit.pipeline.corpus.groups import group_rows, parse_columns
 from orfkit.pipeline.experiments.experiment import Experiment, describe, head_on_device, parse_widths
 from orfkit.pipeline.experiments.run_results import Outcome, Run
+from orfkit.pipeline.experiments.transfer import TRAINING_AUDIO, measure_transfer, unseen_part
+from orfkit.pipeline.extraction.current_cache import open_current
 from orfkit.pipeline.output.results import Results
 from orfkit.pipeline.paths import DEFAULT_CACHE, PathLike
+
+log = logging.getLogger(__name__)
 
 
 def train(
@@ -33,6 +41,7 @@ def train(
     target: str | Sequence[str] | None = None,
     by: str | Sequence[str] | None = None,
     ratings: PathLike | None = None,
+    test_cache: PathLike | None = None,
     seed: int = 0,
     device: str = "cpu",
     jobs: int | None = None,
@@ -50,10 +59,11 @@ def train(
         loss: "ccc" to predict scores, or "cce" or "qwk" to predict ordinal levels.
         levels: The cuts between ordinal levels, such as "5,7,9". By default a level is the floor of the mean
             rating.
-        hold_out: "passage" to test on unseen passages as well as unseen speakers.
+        hold_out: A column, such as "passage" or "school", whose values are unseen in the test as well as the speakers.
         target: One or more ratings to predict. It may be left out if there is only one.
         by: One or more manifest columns. The error and bias of each group are reported.
         ratings: A table whose columns replace the manifest's.
+        test_cache: Another rated cache of the same model, on which the trained scorer is also tested.
         seed: The random seed of the training. It does not change the folds.
         device: "cpu", "cuda" or "cuda:N".
         jobs: The number of cores to use. By default all are used.
@@ -87,6 +97,19 @@ def train(
     ]
     settings = first.settings() | {"options": asdict(options), "by": by}
     settings["other_targets"] = {e.target: e.settings()["data"] for e in experiments[1:]}
+    training_audio = sorted(
+        {listing.keys[id] for e in experiments for id in e.dataset.ids[e.dataset.folds != TEST]}
+    )
+    others = []
+    if test_cache is not None:
+        other = open_current(test_cache)
+        _check_same_model(other, features)
+        others = [unseen_part(other, _same_target(other, e.target), training_audio) for e in experiments]
+        settings["test_data"] = [each.settings()["data"] for each in others]
+        if shared := set(others[0].dataset.speakers) & set(first.dataset.speakers):
+            log.warning(
+                "Both caches have a speaker '%s'. If that is one child, the result is too good.", min(shared)
+            )
     results = Results("train", out, "-".join(filter(None, name_parts)), settings)
 
     x = learner.inputs(features)
@@ -103,7 +126,23 @@ def train(
             groups = by_group(held_out, group_rows(listing.table, columns, list(held_out["id"])))
         report = learner.report(fitted.learners, features, caption)
         outcomes[experiment.target] = Outcome(fitted.evaluation, caption, report, by or "", groups)
-    run = Run(results.path, outcomes, Scorer.of(targets, options, features, first.describe_training_data()))
+    scorer = Scorer.of(targets, options, features, first.describe_training_data())
+    transfers = [measure_transfer(scorer, name, each) for name, each in zip(targets, others, strict=False)]
+    run = Run(results.path, outcomes, scorer, transfers)
     with results.writing(features.path) as folder:
         run.write(folder)
+        (folder / TRAINING_AUDIO).write_text("\n".join(training_audio) + "\n", "ascii")
     return run
+
+
+def _same_target(cache: FeatureCache, name: str) -> str | None:
+    """Return `name` if the cache has such a target, and otherwise None, which stands for its only one."""
+    return name if rater_columns(cache.listing.table, name) else None
+
+
+def _check_same_model(other: FeatureCache, training: FeatureCache) -> None:
+    if not other.model.has_weights_of(training.model) or other.settings.trim != training.settings.trim:
+        raise OrfkitError(
+            f"{other.path}: made with other weights or trimming than {training.path}. Extract it into a new cache "
+            f"with --model {training.model.name} and the same options."
+        )

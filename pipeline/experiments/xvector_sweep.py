@@ -12,16 +12,24 @@ import pandas as pd
 from orfkit.cache import OrfkitError
 from orfkit.cache.files import publish, temporary_file
 from orfkit.heads.data.rated_dataset import RatedDataset
+from orfkit.heads.data.table_files import write_csv, write_json
+from orfkit.heads.evaluation.comparison import tied_with_best
 from orfkit.heads.evaluation.cross_validation import DOMAIN_SHARE, cross_validate
-from orfkit.heads.evaluation.plots import xvector_sweep_plot
+from orfkit.heads.evaluation.plots import TIED, xvector_sweep_plot
 from orfkit.heads.evaluation.rater_agreement import agreement
 from orfkit.heads.head import Options
 from orfkit.heads.models.xvector_pooling import POOLINGS
-from orfkit.pipeline.experiments.experiment import Experiment, augmentation, head_on_device, sweep_columns
-from orfkit.pipeline.experiments.run_results import DOMAINS, LEVEL_METRICS, NO_DOMAIN
+from orfkit.pipeline.experiments.experiment import (
+    LEVEL_METRICS,
+    Experiment,
+    augmentation,
+    head_on_device,
+    sweep_columns,
+)
+from orfkit.pipeline.experiments.run_results import DOMAINS, NO_DOMAIN
 from orfkit.pipeline.output.formatting import aligned, counted
 from orfkit.pipeline.output.progress import progress
-from orfkit.pipeline.output.results import Results, write_csv, write_json
+from orfkit.pipeline.output.results import Results
 from orfkit.pipeline.paths import PathLike
 
 AT_CHANCE = (
@@ -57,12 +65,12 @@ class XVectorSweep:
         if self.table["recommended"].any():
             best = self.table[self.table["recommended"]].iloc[0]
             advice = f"Recommended, by validation linear κ: {best['pooling']} with {best['loss']}."
-        return "\n".join([*self.caption, "", aligned(rows), "", advice, f"Wrote {self.path}"])
+        return "\n".join([*self.caption, "", aligned(rows), "", TIED, advice, f"Wrote {self.path}"])
 
 
 def _cells(row: dict[Any, Any]) -> tuple[float, str]:
     kappa, low, high = (row[f"test_linear_kappa{end}"] for end in ("", "_low", "_high"))
-    return row["test_accuracy"], f"{kappa:.3f} [{low:.3f}, {high:.3f}]"
+    return row["test_accuracy"], f"{kappa:.3f} [{low:.3f}, {high:.3f}]{' *' if row['tied_with_best'] else ''}"
 
 
 def sweep_xvectors(
@@ -115,11 +123,19 @@ def sweep_xvectors(
             row |= {"augmented_copies": x.versions - 1, "recordings": len(result.predictions)}
             row |= sweep_columns(result, LEVEL_METRICS)
             row["majority_accuracy"] = result.majority().test["accuracy"]
-            rows.append(row)
+            held_out = result.predictions.assign(speaker=pd.factorize(result.predictions["speaker"])[0])
+            rows.append(row | {"held_out": held_out[["speaker", "target", "prediction"]].to_dict("list")})
             _save_finished_rows(rows, results.unfinished)
             bar.update()
 
     table = pd.DataFrame(rows)
+    predictions = table.pop("held_out")
+    table["tied_with_best"] = False
+    for _, own in table.groupby("domain"):
+        each = list(map(pd.DataFrame, predictions[own.index]))
+        table.loc[own.index, "tied_with_best"] = tied_with_best(
+            each, own["val_linear_kappa"].tolist(), ordinal=True
+        )
     validation = table.groupby(["pooling", "loss"])["val_linear_kappa"].transform("mean")
     best = validation == validation.max()
     table["recommended"] = best & (table["test_linear_kappa_low"][best] > 0).any()
@@ -146,8 +162,10 @@ def _save_finished_rows(rows: list[dict[str, Any]], target: Path) -> None:
 
 def _domain_datasets(dataset: RatedDataset) -> tuple[dict[str, RatedDataset], list[str]]:
     """Return a dataset for each domain that the corpus supports, and notes that say why any other is missing."""
-    if dataset.hold_out_passages:
+    if dataset.hold_out == "passage":
         return {"cross-domain": dataset}, []
+    if dataset.hold_out:
+        return {f"unseen {dataset.hold_out}": dataset}, []
     if "" in dataset.passages:
         return {"unseen speakers": dataset}, [
             "No in-domain or cross-domain result: some rows have neither `passage` nor `text`."
@@ -156,7 +174,7 @@ def _domain_datasets(dataset: RatedDataset) -> tuple[dict[str, RatedDataset], li
     datasets = {"in-domain": dataset} if sum(known) >= DOMAIN_SHARE * len(known) else {}
     notes = [] if datasets else [NO_DOMAIN["in-domain"]]
     try:
-        unseen = replace(dataset, hold_out_passages=True)
+        unseen = replace(dataset, hold_out="passage", groups=dataset.passages)
         unseen.splits()
     except OrfkitError:
         return datasets, [*notes, "No cross-domain result: there are too few passages to hold some out."]

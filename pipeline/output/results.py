@@ -1,23 +1,19 @@
 """Writing a folder of results atomically, so that it is either complete or absent."""
 
 import json
-import re
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, TextIO
-
-import pandas as pd
+from typing import Any
 
 from orfkit.cache import OrfkitError
 from orfkit.cache.files import checksum, digest, temporary_name
+from orfkit.heads.data.table_files import write_json
 from orfkit.pipeline.paths import RESULTS_LIST, PathLike, is_hidden
 
 SETTINGS = "settings.json"
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-SIGNED_NUMBER = re.compile(r"[+-](\d+([.,]\d+)*\.?|[.,]\d+)([eE][+-]?\d+)?%?")
 
 
 class Results:
@@ -116,25 +112,3 @@ def file_names(ids: list[str]) -> dict[str, str]:
         names[id] = f"{name}-{digest(id)[:6]}" if name.casefold() in taken or not name else name
         taken.add(names[id].casefold())
     return names
-
-
-def write_json(path: Path, content: Mapping[str, Any]) -> None:
-    """Write `content` as indented JSON. NaN and infinity are refused."""
-    path.write_text(json.dumps(content, indent=2, allow_nan=False) + "\n", encoding="utf-8")
-
-
-def write_csv(path: Path | TextIO, table: pd.DataFrame) -> None:
-    """Write a table as CSV.
-
-    Text that a spreadsheet would run as a formula gets a leading apostrophe. A signed number never does.
-    """
-
-    def escape_formula(cell: Any) -> Any:
-        if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) and not SIGNED_NUMBER.fullmatch(cell):
-            return f"'{cell}"
-        return cell
-
-    safe = table.copy()
-    for column in table.select_dtypes(exclude=["number", "bool"]):
-        safe[column] = table[column].map(escape_formula)
-    safe.rename(columns=escape_formula).to_csv(path, index=False, float_format="%.6g", lineterminator="\n")

@@ -7,8 +7,8 @@ from pathlib import Path
 from orfkit.pipeline.classroom.export import export
 from orfkit.pipeline.classroom.scoring import score
 from orfkit.pipeline.encoders.hub import BASE_MODEL
-from orfkit.pipeline.experiments.layer_sweep import sweep
 from orfkit.pipeline.experiments.probe_layers import probe
+from orfkit.pipeline.experiments.sweep import sweep
 from orfkit.pipeline.experiments.train_head import train
 from orfkit.pipeline.extraction.contents import SAMPLE_NOTE
 from orfkit.pipeline.extraction.extract import extract

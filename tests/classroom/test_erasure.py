@@ -111,3 +111,31 @@ def test_earlier_rounds_go_from_a_cache_with_no_records(unscored, as_in_0_1_0):
         not any(checksum(Path(file)) in stored for file in files.values())
         and checksum(Path("fall/103.opus")) in stored
     )
+
+
+def test_a_namesake_stays_and_a_row_that_was_once_hers_loses_her_name(unscored):
+    roster = write_rows(
+        "r.csv",
+        [{"id": 1, "name": "Maria Lopez", "class": "2A"}, {"id": 2, "name": "Bo Chan", "class": "2A"}],
+    )
+    rows = [
+        {"file": "fall/103.opus", "name": "Maria Lopez", "class": "2B"},
+        {"file": "winter/103.opus", "name": "Bo Chan", "class": ""},
+    ]
+    first = pipeline.score(write_rows("m.csv", rows), text="passages", roster=roster)
+    (first.path / "words.csv").unlink()
+    assert pipeline.erase(pupil="1").results == [first.path.resolve()]
+    assert reading_called("fall/103").result.counts and Path("work/classroom/sounds/1.mp3").exists()
+
+    shutil.rmtree(first.path)
+    roster = write_rows("r.csv", [{"id": 2, "name": "Bo Chan"}, {"id": 3, "name": "Al Dunn"}])
+    for name in ("Bo Chan", "Al Dunn"):
+        pipeline.score(
+            write_rows(
+                "m.csv", [rows[1] | {"name": name}, {"file": "fall/muller_zoe.opus", "name": "Al Dunn"}]
+            ),
+            text="passages",
+            roster=roster,
+        )
+    pipeline.erase(pupil="2")
+    assert not traces_of("bo chan") and reading_called("winter/103").result.counts

@@ -16,9 +16,11 @@ from orfkit.pipeline.classroom.benchmarks import Benchmarks, read_benchmarks
 from orfkit.pipeline.classroom.intake import enrol_roster
 from orfkit.pipeline.classroom.records.changes import Scale, add_scale, change, rate, undo
 from orfkit.pipeline.classroom.records.database import Records
+from orfkit.pipeline.classroom.records.pupils import load_pupil, rename_pupil
 from orfkit.pipeline.classroom.records.readings import word_list_checksum
 from orfkit.pipeline.classroom.records.roster import RosterIndex, read_roster
 from orfkit.pipeline.classroom.records.rounds import read_dates, today
+from orfkit.pipeline.corpus.reader_names import Reader
 from orfkit.pipeline.corpus.sources import Corpus
 
 
@@ -61,6 +63,38 @@ def test_scoring_again_updates_each_reading_and_no_records_keeps_none(school):
     assert not Path("work/classroom").exists() and len(list(Path("out/audio").iterdir())) == 5
 
 
+def test_a_round_can_be_named_later_and_a_corrected_name_holds(unscored):
+    write_rows("roster.csv", [{"Name": row["Name"]} for row in ROSTER])
+    pipeline.score("fall", text="passages", roster="roster.csv")
+    with Records("work/classroom") as records:
+        pupil = load_pupil(records, reading_called("muller_zoe").pupil)
+        rename_pupil(records, pupil, Reader(name="Zoey Miller"), {})
+    score_round("fall")
+    table = pupils()
+    assert set(table["round"]) == {"fall"} and table.set_index("name")["readings"]["Zoey Miller"] == 1
+    with pytest.raises(OrfkitError, match="in the records already"):
+        pipeline.score("work/classroom")
+    pipeline.erase(pupil="Zoey Miller")
+    assert len(score_round("fall").table) == 2
+
+
+def test_a_child_is_followed_into_her_next_class_and_is_not_absent_on_other_days(unscored):
+    rows = [
+        {
+            "file": f"{name}/103.opus",
+            "pupil_id": "101",
+            "name": "Quixley Zarbonne",
+            "class": form,
+            "date": day,
+        }
+        for name, form, day in (("fall", "2A", "2025-10-01"), ("winter", "3A", "2026-10-01"))
+    ]
+    pipeline.score(write_rows("m.csv", rows), text="passages")
+    assert reading_called("fall/103").pupil == reading_called("winter/103").pupil
+    table = pipeline.score("m.csv", text="passages", roster="roster.csv").report.pupils
+    assert table["readings"].tolist() == [1, 1, 0, 0, 0]
+
+
 def test_a_files_name_alone_never_joins_two_readings(unscored):
     for name in ("fall", "winter"):
         pipeline.score(f"{name}/103.opus", text="passages")
@@ -101,6 +135,7 @@ def test_two_children_with_one_name_are_never_merged(unscored):
         (("7", "Ana Lee", "Oak", "2A"), ("7", "Lee, Ana", "Oak", "3A"), True),
         (("", "Ana Lee", "", ""), ("7", "ana  lee", "Oak", "2A"), True),
         (("7", "Ana Lee", "Oak", "2A"), ("7", "Tom Roe", "Oak", "2A"), False),
+        (("7", "Ana Rodriguez", "", ""), ("7", "Luis Rodriguez", "", ""), False),
         (("7", "Ana Lee", "Oak", "2A"), ("8", "Ana Lee", "Oak", "2A"), False),
         (("7", "Ana Lee", "Oak", "2A"), ("7", "Ana Lee", "Elm", "2A"), False),
         (("7", "", "Oak", "2A"), ("7", "", "Oak", "2B"), False),
@@ -128,6 +163,12 @@ def test_which_rows_of_two_rosters_are_one_child(first, second, same):
             ("Anna.wav", [1]),
         ],
         *[("Recording 3.wav", []), ("3/unknown.wav", []), ("3 Somebody.wav", []), ("Annabel.wav", [])],
+        *[
+            ("Anna Lee/3.wav", [0]),
+            ("Mary Anna Lee.wav", []),
+            ("anna_lee_take2.wav", [0]),
+            ("345 Anna Lee.wav", [0, 3]),
+        ],
         *[("Tom O'Neil/take.wav", [2, 3]), ("345 Tom ONeil.wav", [3]), ("3.wav", [1])],
     ],
 )
@@ -159,6 +200,7 @@ def test_odk_gives_the_pupil_and_the_date_from_the_row(unscored):
         {
             "SubmissionDate": f"2026-10-0{day}T09:00:00.000Z",
             "child-student_id": code,
+            "school-name": "Oak",
             "orf-audio": file,
             "KEY": f"uuid:{day}",
             "ReviewState": state,

@@ -275,3 +275,16 @@ def test_a_blank_grade_leaves_the_others_in_order_of_need():
     table = pd.DataFrame(rows, columns=["id", "wcpm", "grade"]).assign(season="winter", fluency=5.0)
     table["norm_band"] = [norm_band(wcpm, grade, "winter") for _, wcpm, grade in rows]
     assert in_order_of_need(table, "fluency")["id"].tolist() == list("cabde")
+
+
+def test_samples_in_memory_score_as_their_file_does(scored):
+    kite, expected = decode.load(SAMPLE.parent / KITE["file"]), scored[1].loc["kite"]
+    stereo = np.repeat(signal.resample_poly(kite, 3, 1)[:, None] * 20_000, 2, axis=1).astype(np.int16)
+    with pipeline.LoadedScorer() as scorer:
+        for samples, rate in ((kite, RATE), (stereo, 3 * RATE)):
+            row = scorer.score(samples, rate, KITE["text"])
+            assert row["wcpm"] == pytest.approx(expected["wcpm"], abs=1) and len(row["words"]) == 31
+            assert row["fluency"] == pytest.approx(expected["fluency"], abs=0.1)
+        assert scorer.score(np.zeros(RATE), RATE)["problem"].startswith("silent")
+        with pytest.raises(OrfkitError, match="give numbers"):
+            scorer.score(stereo.T, RATE)

@@ -9,6 +9,8 @@ from corpora import RATE, edit_rows, read_rows, write_rows, write_wav
 
 from orfkit import pipeline
 from orfkit.cache import FeatureCache
+from orfkit.heads.head import Options
+from orfkit.heads.models.fusion import Fusion
 from orfkit.pipeline.audio import decode, noise
 from orfkit.pipeline.paths import SAMPLE
 
@@ -39,6 +41,11 @@ def test_near_miscues_are_caught_from_the_cache_with_the_audio_gone(manifest):
 def test_as_an_aligner_it_leaves_the_letter_measures_to_the_model(manifest, base_model):
     pipeline.extract(manifest, cache="alone", model=base_model.folder, **OPTIONS)
     pipeline.extract(manifest, cache="both", model=base_model.folder, aligner="listener", **OPTIONS)
+    assert FeatureCache("alone").aligner_layers == 0 and FeatureCache("both").aligner_pooled_sd(12).shape == (
+        1,
+        768,
+    )
+    assert list(Fusion(Options("fusion")).inputs(FeatureCache("both")).layers) == ["", "listener."]
     alone, both = (FeatureCache(name).measures for name in ("alone", "both"))
     assert alone.filter(like="listener_").isna().all(axis=None) and both.filter(like="listener_").notna().all(
         axis=None

@@ -12,8 +12,8 @@ from corpora import edit_rows, orfkit, read_rows, speech, write_rows, write_wav
 from orfkit import pipeline
 from orfkit.cache import FeatureCache, OrfkitError
 from orfkit.heads import Scorer
+from orfkit.heads.data.table_files import write_csv
 from orfkit.heads.evaluation.metrics import metrics
-from orfkit.pipeline.output.results import write_csv
 
 
 def test_a_run_holds_what_the_contract_says(rated, tiny):

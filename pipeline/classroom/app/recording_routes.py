@@ -24,7 +24,7 @@ from orfkit.pipeline.classroom.app.context import (
 from orfkit.pipeline.classroom.intake import NOT_ON_ROSTER, SEVERAL_PUPILS
 from orfkit.pipeline.classroom.records.changes import checked_text
 from orfkit.pipeline.classroom.records.entering import Arrival, enter
-from orfkit.pipeline.classroom.records.pupils import Register, load_pupil
+from orfkit.pipeline.classroom.records.pupils import TRAITS, Register, load_pupil
 from orfkit.pipeline.classroom.records.results import recount
 from orfkit.pipeline.classroom.records.roster import RosterIndex
 from orfkit.pipeline.classroom.records.rounds import list_rounds, today
@@ -69,10 +69,8 @@ def passage_text() -> Response:
 
 def _enter(audio: str, label: str, pupil: int | None, unmatched: str = "") -> int:
     """Enter a reading that is yet to be scored, with the details in the request."""
-    details = dict(load_pupil(records(), pupil).details) if pupil else {}
-    details = {
-        name: cell for name, cell in details.items() if name not in ("round", "date", "season", "passage")
-    }
+    known = load_pupil(records(), pupil).details if pupil else {}
+    details = {name: cell for name, cell in known.items() if name in (*TRAITS, "grade")}
     for name in ("grade", "season"):
         if typed := checked_text(request.values.get(name, ""), name, required=False):
             details[name] = typed
@@ -140,9 +138,9 @@ def upload() -> dict[str, Any]:
 def _pupil_named_by(label: str) -> tuple[int | None, str]:
     """Return the pupil whose name or id a file bears, or else None and the reason."""
     pupils = Register(records()).pupils
-    found = RosterIndex([{"pupil_id": pupil.code, "name": pupil.name} for pupil in pupils]).find(
-        {"id": label, "file": ""}
-    )
+    titles = [*records().column("SELECT name FROM passages"), request.args.get("round", "")]
+    roster = RosterIndex([{"pupil_id": pupil.code, "name": pupil.name} for pupil in pupils], titles)
+    found = roster.find({"id": label, "file": ""})
     if len(found) == 1:
         return pupils[found[0]].id, ""
     return None, SEVERAL_PUPILS if found else NOT_ON_ROSTER

@@ -6,6 +6,7 @@ from typing import Any
 
 from flask import Response, request, send_from_directory
 
+from orfkit.heads.data.table_files import write_csv
 from orfkit.pipeline.classroom.app.context import (
     MOST_CHOICES,
     background,
@@ -26,7 +27,6 @@ from orfkit.pipeline.classroom.records.results import doubtful_words
 from orfkit.pipeline.classroom.summaries.queue import Waiting, first_minutes, listening_queue
 from orfkit.pipeline.classroom.summaries.selection import SAMPLED_READINGS, detail_columns
 from orfkit.pipeline.corpus.reader_names import READER_COLUMNS
-from orfkit.pipeline.output.results import write_csv
 from orfkit.pipeline.paths import sound_copy
 
 

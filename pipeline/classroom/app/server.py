@@ -18,7 +18,7 @@ from orfkit.pipeline.classroom.benchmarks import read_benchmarks
 from orfkit.pipeline.classroom.intake import enrol_roster
 from orfkit.pipeline.classroom.records.database import Records
 from orfkit.pipeline.classroom.records.roster import read_roster
-from orfkit.pipeline.classroom.records.rounds import today
+from orfkit.pipeline.classroom.records.rounds import list_rounds, today
 from orfkit.pipeline.paths import DEFAULT_RECORDS, DEMO_RECORDS, PathLike
 from orfkit.pipeline.reading.clock import parse_limit
 
@@ -73,7 +73,9 @@ def serve(
         if benchmarks is not None:
             opened.set_benchmarks(read_benchmarks(Path(benchmarks).expanduser()))
         if roster is not None:
-            enrol_roster(opened, read_roster(Path(roster).expanduser()), [round or today()])
+            # Starting the app each day with one roster must not begin a round each day.
+            rounds = [round or today()] if round or not list_rounds(opened) else []
+            enrol_roster(opened, read_roster(Path(roster).expanduser()), rounds)
         try:
             lock = FileLock(opened.folder / ".serving", timeout=0).acquire()
         except Timeout:

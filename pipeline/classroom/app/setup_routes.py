@@ -16,8 +16,7 @@ from orfkit.pipeline.classroom.erasure.erase import erase as erase_everywhere
 from orfkit.pipeline.classroom.intake import enrol_roster
 from orfkit.pipeline.classroom.records import entering
 from orfkit.pipeline.classroom.records.changes import checked_text
-from orfkit.pipeline.classroom.records.database import as_json
-from orfkit.pipeline.classroom.records.pupils import Register, add_pupil, load_pupil
+from orfkit.pipeline.classroom.records.pupils import Register, add_pupil, load_pupil, rename_pupil
 from orfkit.pipeline.classroom.records.roster import read_roster
 from orfkit.pipeline.corpus.passage_files import checked_passage, read_passages
 from orfkit.pipeline.corpus.reader_names import Reader
@@ -94,9 +93,7 @@ def save_pupil() -> Response:
         if not id:
             add_pupil(records(), reader, details)
         else:
-            records().update(
-                "pupils", id, code=reader.code, name=reader.name, details=as_json(details), known=True
-            )
+            rename_pupil(records(), load_pupil(records(), id), reader, details)
     return redirect(site().link("pupil", id=id), 303) if id else _done("Saved the pupil.")
 
 

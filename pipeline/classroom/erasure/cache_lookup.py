@@ -58,14 +58,15 @@ class CacheRows:
             for id, row in self.rows.items()
             if id in sought.ids
             or keys.get(id) in sought.keys
-            or (sought.is_named_in(row) and keys.get(id) not in sought.kept_keys)
+            or sought.is_named_in(row)
             or (id not in keys and place_of[id] in sought.places and not row_names(row))
         }
         other_children_keys = {
             keys[id] for id in keys.keys() - rows if row_names(self.rows[id])
         } | sought.kept_keys
         places = {place_of[id] for id in rows}
-        her_keys = {keys[id] for id in rows & keys.keys()} | sought.keys
+        # A row that names her goes even if the records give its audio to another child, but that audio stays.
+        her_keys = {keys[id] for id in rows & keys.keys()} - sought.kept_keys | sought.keys
         # Earlier versions of a row are stored under its `speaker`, which may be an id beside the name that was given.
         named_rows = (self.rows[id] for id in rows if sought.is_named_in(self.rows[id]))
         speakers = {*sought.names, *(name_key(row.get("speaker", "")) for row in named_rows)}

@@ -244,7 +244,11 @@ def _match_everywhere(
                 if id not in sought.once_theirs:
                     sought.add_reading(records, id)
     matches = {folder: rows.match(sought) for folder, rows in caches.items()}
-    return {folder: match for folder, match in matches.items() if match.ids or match.files}
+    return {
+        folder: match
+        for folder, match in matches.items()
+        if match.ids or match.files or (sought.pupils and caches[folder].mislabelled(sought.names, ()))
+    }
 
 
 def _describe(sought: Sought, ids: dict[Path, list[str]], reports: Sequence[Path]) -> str:

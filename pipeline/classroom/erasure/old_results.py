@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -74,7 +75,7 @@ class RecordsReport:
         if settings.get("records") != records.setting("identity"):
             return False
         listed = {*settings["pupils"], settings.get("pupil")}
-        readings = sought.readings | sought.once_theirs | sought.mentioning
+        readings = sought.readings | sought.once_theirs
         return any(pupil.id in listed for pupil in sought.pupils) or not readings.isdisjoint(
             settings["readings"]
         )
@@ -88,7 +89,14 @@ class RecordsReport:
         # A row of scores.csv keeps the name that it came in with.
         going = sought.readings | sought.once_theirs if settings["command"] == "score" else sought.readings
         kept_rows = [reading not in going for reading in settings["readings"]]
-        settings["readings"] = [reading for reading in settings["readings"] if reading not in going]
+        if settings["command"] == "score":
+            rows = read_tables([folder]).get((folder / "scores.csv").resolve(), [])
+            if len(rows) != len(kept_rows) or not (folder / "words.csv").exists():
+                return None
+            kept_rows = [
+                kept and not sought.is_named_in(row) for kept, row in zip(kept_rows, rows, strict=True)
+            ]
+        settings["readings"] = list(compress(settings["readings"], kept_rows))
         settings["pupils"] = [pupil for pupil in settings["pupils"] if pupil not in pupils]
         if settings.get("pupil") in pupils:
             settings["readings"] = []

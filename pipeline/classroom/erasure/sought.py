@@ -1,5 +1,6 @@
 """Who is to be erased, in the terms that the records, the caches and old tables each know her by."""
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
@@ -9,7 +10,6 @@ from orfkit.cache import OrfkitError
 from orfkit.cache.files import checksum
 from orfkit.pipeline.classroom.records.database import Records
 from orfkit.pipeline.classroom.records.pupils import Pupil, Register, is_same_child, pupil_called
-from orfkit.pipeline.classroom.records.removal import readings_changed_to
 from orfkit.pipeline.corpus.reader_names import ID_COLUMNS, NAME_COLUMNS, Reader, name_key
 from orfkit.pipeline.paths import own_recording, sound_copy
 
@@ -32,9 +32,9 @@ class Sought:
     names: dict[str, Reader | None] = field(default_factory=dict)
     pupils: list[Pupil] = field(default_factory=list)
     readings: set[int] = field(default_factory=set)
-    # These readings are now other children's. The first came in as theirs, and the second name them in their history.
-    once_theirs: set[int] = field(default_factory=set)
-    mentioning: set[int] = field(default_factory=set)
+    once_theirs: set[int] = field(
+        default_factory=set
+    )  # These came in as theirs, and are now other children's.
     keys: set[str] = field(default_factory=set)  # Of their audio.
     kept_keys: set[str] = field(default_factory=set)  # Of audio that the records give to other pupils.
     places: set[Place] = field(
@@ -61,13 +61,15 @@ class Sought:
                 self.pupils.append(pupil)
                 self.in_records.add(name_key(typed))
                 self.names[name_key(typed)] = pupil.reader.key
-                has_namesake = any(other != pupil for other in register.find(Reader(name=pupil.name)))
-                if pupil.name and not has_namesake:
-                    self.names[name_key(pupil.name)] = pupil.reader.key
+                for reader in (pupil.reader, *pupil.former):
+                    if reader.name and all(
+                        other.id == pupil.id for other in register.find(Reader(name=reader.name))
+                    ):
+                        self.names[name_key(reader.name)] = reader.key
         pupils = {pupil.id for pupil in self.pupils}
         by_id: dict[str, set[tuple[int, str]]] = {}
         for row in records.rows(
-            "SELECT id, audio, label, file, readings.pupil AS given, results.pupil, known "
+            "SELECT id, audio, label, file, readings.pupil AS given, results.pupil, known, results.details "
             "FROM readings JOIN results ON reading = id "
             "JOIN (SELECT id AS pupil_id, known FROM pupils) ON pupil_id = results.pupil"
         ):
@@ -80,14 +82,17 @@ class Sought:
                 # The records keep it for the other child, but the caches know it only by the erased one's name.
                 self.once_theirs.add(row["id"])
                 self.keys.add(row["audio"])
-            elif row["known"]:
+            elif row["known"] or self._is_a_namesake(Reader.of(json.loads(row["details"])).key):
                 self.kept_keys.add(row["audio"])
-        for pupil_id in pupils:
-            self.mentioning.update(readings_changed_to(records, pupil_id))
         for id in self.ids & by_id.keys():
             owners, files = zip(*by_id[id], strict=True)
             if len(set(files)) > 1 and (len(set(owners)) > 1 or 0 in owners):
                 raise several_recordings(id, files)
+
+    def _is_a_namesake(self, key: Reader) -> bool:
+        """Return whether the reader of a recording with no pupil has a pupil's name, but is in another class."""
+        known = self.names.get(key.name)
+        return known is not None and not is_same_child(key, known)
 
     def add_reading(self, records: Records, id: int) -> None:
         """Add a reading, with the keys that its audio has in any cache: the original's, and its copies'."""

@@ -67,7 +67,7 @@ def class_page(site: Site, round: str = "", group: str = "", page: int = 1, sear
     """Return the page of one group in one round, which by default is the latest."""
     if not site.rounds:
         return site.render("empty.html")
-    round = round or site.rounds[-1].name
+    round = round or site.latest_round
     if round not in [each.name for each in site.rounds]:
         raise NotFound(f"These records have no round called '{round}'.")
     standings = standings_by_group(site, round).get(speaker_key(group), [])

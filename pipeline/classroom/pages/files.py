@@ -47,8 +47,7 @@ class PageFiles:
         if kind not in self._kinds:
             return ""
         if kind == "class":
-            latest = self.site.rounds[-1].name if self.site.rounds else ""
-            arguments = {"round": latest, "group": "", "page": 1} | arguments
+            arguments = {"round": self.site.latest_round, "group": "", "page": 1} | arguments
             arguments.pop("search", None)
         elif kind in ("summary", "agreement"):
             arguments = {"page": 1} | arguments

@@ -92,14 +92,14 @@ def reading_page(site: Site, reading: Reading, template: str = "reading.html", *
         paragraph_starts={
             index for index, word in enumerate(passage.words) if index and word.starts_paragraph
         },
-        history=list(_described(records, reading)),
+        history=list(_described(records, reading, site.live)),
         sound=sound_link(site, reading.id),
         view=f"0 0 {POINTS - 1} {HEIGHT}",
         **more,
     )
 
 
-def _described(records: Records, reading: Reading) -> Iterator[tuple[Change, str]]:
+def _described(records: Records, reading: Reading, with_names: bool) -> Iterator[tuple[Change, str]]:
     """Yield each change, the latest first, with what it did in words."""
     for change in reversed(reading.changes):
         if change.kind == "mark":
@@ -111,7 +111,12 @@ def _described(records: Records, reading: Reading) -> Iterator[tuple[Change, str
         elif change.kind == "start":
             text = f"Start set to {change.value:g} s"
         elif change.kind == "pupil":
-            text = f"Pupil changed to {load_pupil(records, change.value).title}"
+            # A file may be sent to a parent, so it names no other child.
+            text = (
+                f"Pupil changed to {load_pupil(records, change.value).title}"
+                if with_names
+                else "Pupil changed"
+            )
         elif change.kind == "passage":
             text = f"Passage changed to {records.get('passages', change.value)['name']}"
         elif change.kind == "checked":

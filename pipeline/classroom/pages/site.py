@@ -85,6 +85,16 @@ class Site:
         return [each for each in self.all_rounds if each.name in shown]
 
     @cached_property
+    def latest_round(self) -> str:
+        """The name of the latest round in which anyone has read or, failing that, is expected."""
+        begun = [
+            each
+            for each in self.rounds
+            if self.records.value("SELECT 1 FROM results WHERE round = ? LIMIT 1", each.name)
+        ]
+        return (begun or self.rounds)[-1].name if self.rounds else ""
+
+    @cached_property
     def all_rounds(self) -> list[Round]:
         return list_rounds(self.records)
 

@@ -45,9 +45,8 @@ def enter(records: Records, arrival: Arrival) -> int:
     """Add a reading or bring it up to date, and return its number. It must then be counted with `recount`."""
     new_round = arrival.round or arrival.default_round or today()
     # A row whose file is missing holds the place of its reading in that round, until the file turns up.
-    stand_in = (
-        f"missing-{digest([arrival.file or arrival.label, list(map(float, arrival.segment)), new_round])}"
-    )
+    place = [arrival.file or arrival.label, list(map(float, arrival.segment))]
+    stand_in = f"missing-{digest([place, arrival.round, arrival.date])}"
     earlier = records.row(
         "SELECT * FROM readings WHERE audio IN (?, ?) ORDER BY audio = ?", arrival.audio, stand_in, stand_in
     )

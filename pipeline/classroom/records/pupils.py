@@ -5,16 +5,19 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from sqlite3 import Row
 
-from rapidfuzz import fuzz
+from anyascii import anyascii
+from rapidfuzz.distance import Levenshtein
 
 from orfkit.cache import OrfkitError
 from orfkit.cache.files import digest
 from orfkit.pipeline.classroom.records.database import Records, as_json
 from orfkit.pipeline.corpus.reader_names import READER_COLUMNS, Reader, id_key, may_be_one_child, name_key
 
-RESPELT = 80  # Two names under one id are one child's if they are this alike, out of 100.
+# These details of a pupil hold for all her readings. A roster's other columns may be about one round only.
+TRAITS = ("school", "class", "gender", "sex", "language")
 
 
 @dataclass(frozen=True)
@@ -24,10 +27,14 @@ class Pupil:
     name: str
     details: Mapping[str, str]
     known: bool  # False if this only stands in for the unknown reader of one recording.
+    former: Sequence[Reader]  # What she was called before a person put it right.
 
     @classmethod
     def of(cls, row: Row) -> "Pupil":
-        return cls(row["id"], row["code"], row["name"], json.loads(row["details"]), bool(row["known"]))
+        former = [Reader(*parts) for parts in json.loads(row["former"])]
+        return cls(
+            row["id"], row["code"], row["name"], json.loads(row["details"]), bool(row["known"]), former
+        )
 
     @cached_property
     def reader(self) -> Reader:
@@ -44,6 +51,15 @@ def load_pupil(records: Records, id: int) -> Pupil:
 
 def add_pupil(records: Records, reader: Reader, details: Mapping[str, str], known: bool = True) -> int:
     return records.insert("pupils", code=reader.code, name=reader.name, details=as_json(details), known=known)
+
+
+def rename_pupil(records: Records, pupil: Pupil, reader: Reader, details: Mapping[str, str]) -> None:
+    """Put a pupil's name, id or details right. A roster with the old ones still leads to her, and changes neither."""
+    former = list(pupil.former)
+    if pupil.known and reader[:2] != pupil.reader[:2]:
+        former.append(pupil.reader)
+    cells = {"details": as_json(details), "former": as_json(former), "known": True}
+    records.update("pupils", pupil.id, code=reader.code, name=reader.name, **cells)
 
 
 def search_pupils(records: Records, text: str, most: int) -> list[Pupil]:
@@ -85,14 +101,17 @@ def pupil_called(records: Records, typed: str) -> Pupil | None:
 
 def is_same_child(one: Reader, other: Reader) -> bool:
     """Like `may_be_one_child`, but a name may be respelt if the id is the same."""
-    if (
-        one.code
-        and one.code == other.code
-        and one.name != other.name
-        and fuzz.token_set_ratio(one.name, other.name) >= RESPELT
-    ):
+    if one.code and one.code == other.code and one.name != other.name and _is_respelt(one.name, other.name):
         one = one._replace(name="")
     return may_be_one_child(one, other)
+
+
+def _is_respelt(one: str, other: str) -> bool:
+    """Return whether two names differ only by accents, a middle name, or a letter in each of their words."""
+    shorter, longer = sorted((anyascii(name).lower().split() for name in (one, other)), key=len)
+    if len(shorter) < 2:
+        return shorter == longer
+    return all(any(Levenshtein.distance(word, near) <= 1 for near in longer) for word in shorter)
 
 
 class ReaderIndex:
@@ -100,21 +119,19 @@ class ReaderIndex:
 
     def __init__(self, keys: Iterable[Reader]) -> None:
         self.keys = list(keys)
-        self._positions: dict[tuple[str, str], list[int]] = defaultdict(list)
+        # Each school or class may number its pupils from 1, so they are listed by those too. None stands for any.
+        self._positions: dict[tuple[str | None, ...], list[int]] = defaultdict(list)
         for position, key in enumerate(self.keys):
-            for part in {key.code, key.name} - {""}:
-                # A programme may number the pupils of each school from 1, so they are also listed by school.
-                self._positions[part, "any school"].append(position)
-                self._positions[part, f"in {key.school}"].append(position)
+            self._positions[key.code, key.name].append(position)
+            for entry in product({key.code, key.name} - {""}, (key.school, None), (key.class_name, None)):
+                self._positions[entry].append(position)
 
     def find(self, key: Reader) -> list[int]:
-        schools = [f"in {key.school}", "in "] if key.school else ["any school"]
-        near = {
-            position
-            for part in (key.code, key.name)
-            for school in schools
-            for position in self._positions.get((part, school), ())
-        }
+        schools, classes = ((part, "") if part else (None,) for part in (key.school, key.class_name))
+        entries: list[tuple[str | None, ...]] = list(product((key.code, key.name), schools, classes))
+        if key.code and key.name:
+            entries.append((key.code, key.name))
+        near = {position for entry in entries for position in self._positions.get(entry, ())}
         found = [position for position in sorted(near) if is_same_child(key, self.keys[position])]
         by_code = [position for position in found if key.code and self.keys[position].code == key.code]
         return by_code or found
@@ -126,12 +143,19 @@ class Register:
     def __init__(self, records: Records) -> None:
         self.records = records
         self.pupils = list(map(Pupil.of, records.rows("SELECT * FROM pupils WHERE known")))
-        self._index = ReaderIndex(pupil.reader.key for pupil in self.pupils)
+        self._spellings = [
+            (pupil, reader) for pupil in self.pupils for reader in (pupil.reader, *pupil.former)
+        ]
         self._erased = [Reader(*row) for row in records.rows("SELECT * FROM erased_pupils")]
         self._salt = records.setting("salt")
 
+    @cached_property
+    def _index(self) -> ReaderIndex:
+        return ReaderIndex(reader.key for _, reader in self._spellings)
+
     def find(self, reader: Reader) -> list[Pupil]:
-        return [self.pupils[position] for position in self._index.find(reader.key)]
+        found = (self._spellings[position][0] for position in self._index.find(reader.key))
+        return list({pupil.id: pupil for pupil in found}.values())
 
     def scrambled(self, reader: Reader) -> Reader:
         """Return checksums of a reader's parts, which can be compared but not read."""
@@ -140,7 +164,8 @@ class Register:
     def was_erased(self, reader: Reader) -> bool:
         if not self._erased:
             return False
-        scrambled = self.scrambled(reader)
+        # She may since have moved up a class.
+        scrambled = self.scrambled(reader._replace(class_name="") if reader.name else reader)
         return any(may_be_one_child(scrambled, mark) for mark in self._erased)
 
     def enrol(self, rows: Sequence[Mapping[str, str]]) -> list[int | None]:
@@ -182,6 +207,8 @@ class Register:
         for row, reader in enumerate(readers):
             if pupil := chosen.get(row):
                 names = {"code": reader.code or pupil.code, "name": reader.name or pupil.name}
+                if pupil.former:
+                    names = {"code": pupil.code or reader.code, "name": pupil.name or reader.name}
                 self.records.update(
                     "pupils", pupil.id, **names, details=as_json({**pupil.details, **details[row]})
                 )

@@ -12,7 +12,7 @@ from orfkit.pipeline.classroom.marking.corrections import Corrections, matching_
 from orfkit.pipeline.classroom.marking.hearing import Hearing
 from orfkit.pipeline.classroom.marking.result import Result, count_reading
 from orfkit.pipeline.classroom.records.database import Records
-from orfkit.pipeline.classroom.records.pupils import load_pupil
+from orfkit.pipeline.classroom.records.pupils import TRAITS, load_pupil
 from orfkit.pipeline.corpus.reader_names import READER_COLUMNS
 
 NO_PASSAGE = 0
@@ -95,10 +95,13 @@ def load_reading(records: Records, id: int) -> Reading:
         earlier = {*READER_COLUMNS, *load_pupil(records, given["pupil"]).details} - {"grade", "season"}
         details = {name: cell for name, cell in details.items() if name not in earlier}
         details |= {
-            name: cell
-            for name, cell in load_pupil(records, now["pupil"]).details.items()
-            if name not in ("season", "round", "date")
+            name: cell for name, cell in load_pupil(records, now["pupil"]).details.items() if name in TRAITS
         }
+        grade = records.value(
+            "SELECT grade FROM enrolments WHERE round = ? AND pupil = ?", now["round"], now["pupil"]
+        )
+        if grade := grade or details.get("grade") or load_pupil(records, now["pupil"]).details.get("grade"):
+            details["grade"] = grade
     details |= {name: decided[name] for name in ("grade", "season") if name in decided}
     if now["passage"] != NO_PASSAGE:
         details["passage"] = records.get("passages", now["passage"])["name"]

@@ -26,10 +26,8 @@ def remove(
             records.run("DELETE FROM readings WHERE id = ?", id)
         for pupil in pupils:
             records.run("DELETE FROM pupils WHERE id = ?", pupil.id)
-            if pupil.known:
-                records.run(
-                    "INSERT INTO erased_pupils VALUES (?, ?, ?, ?)", *register.scrambled(pupil.reader)
-                )
+            for reader in (pupil.reader, *pupil.former) if pupil.known else ():
+                records.run("INSERT INTO erased_pupils VALUES (?, ?, ?, ?)", *register.scrambled(reader))
         records.run("DELETE FROM pupils WHERE NOT known AND id NOT IN (SELECT pupil FROM readings)")
     # A crash may have left a piece of anyone's sound in these.
     shutil.rmtree(records.folder / SCRATCH, ignore_errors=True)

@@ -40,6 +40,7 @@ def recount(records: Records, id: int) -> Reading:
     unmatched = reading.given["unmatched"] if reading.pupil == reading.given["pupil"] else ""
     listen = "; ".join(filter(None, [unmatched, result.listen]))
     is_open = reading.hearing is not None and not (reading.checked or reading.excluded)
+    earlier_round = records.value("SELECT round FROM results WHERE reading = ?", id)
     for table in ("results", "result_words", "comparisons"):
         records.run(f"DELETE FROM {table} WHERE reading = ?", id)
     records.insert(
@@ -65,6 +66,13 @@ def recount(records: Records, id: int) -> Reading:
         problem=result.problem,
         scores=as_json(result.scores),
     )
+    if earlier_round not in (None, reading.round) and not records.value(
+        "SELECT 1 FROM results WHERE round = ? LIMIT 1", earlier_round
+    ):
+        # The round has only been renamed, so its roster follows.
+        records.run(
+            "UPDATE OR REPLACE enrolments SET round = ? WHERE round = ?", reading.round, earlier_round
+        )
     if timed:
         reached, missed = _reached_and_missed(timed.words)
         records.insert("result_words", reading=id, reached=as_json(reached), missed=as_json(missed))

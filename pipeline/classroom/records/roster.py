@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
 from anyascii import anyascii
@@ -14,6 +14,11 @@ from orfkit.pipeline.corpus.reader_names import ID_COLUMNS, READER_COLUMNS, Read
 from orfkit.pipeline.corpus.spreadsheets import read_sheet
 
 MAX_NAME_WORDS = 6
+NOT_NAMES = set(
+    "a the by of for and new copy final take try retake retest test reading read reads recording record audio "
+    "voice memo sound passage story text orf fluency grade class round term "
+    "fall autumn winter spring pre post".split()
+)
 MIN_EMBEDDED_ID = (
     3  # A shorter number at the start of a file's name, or as a folder's, may be a count or a grade.
 )
@@ -58,7 +63,9 @@ def _words(text: str) -> list[str]:
 class RosterIndex:
     """Finds the rows of a roster that a recording may belong to."""
 
-    def __init__(self, roster: Sequence[Mapping[str, str]]) -> None:
+    def __init__(self, roster: Sequence[Mapping[str, str]], titles: Iterable[str] = ()) -> None:
+        """`titles` are the names of passages and rounds, which may stand beside a child's name in a file's."""
+        self._not_names = NOT_NAMES | {word for title in titles for word in _words(title)}
         self.readers = list(map(Reader.of, roster))
         self._exact = ReaderIndex(reader.key for reader in self.readers)
         self._by_letters: dict[str, set[int]] = defaultdict(set)
@@ -71,8 +78,11 @@ class RosterIndex:
             if row.get("file"):
                 self._by_file[PurePosixPath(row["file"].replace("\\", "/")).stem.casefold()].add(position)
 
-    def find(self, row: Mapping[str, str]) -> list[int]:
-        """Return the positions that fit a manifest's row: by the reader that it names, or else by its file's name."""
+    def find(self, row: Mapping[str, str], anywhere: bool = False) -> list[int]:
+        """Return the positions that fit a manifest's row: by the reader that it names, or else by its file's name.
+
+        With `anywhere`, a name is found in a file's name whatever stands beside it.
+        """
         reader = Reader.of(row)
         key = reader.key
         if reader.is_named:
@@ -82,16 +92,15 @@ class RosterIndex:
             return found or self._agreeing(self._spelt("".join(_words(key.name))), key)
         if listed := self._by_file.get(PurePosixPath(row["file"]).stem.casefold()):
             return self._agreeing(listed, key)
-        for path in (row["id"], str(PurePosixPath(row["file"]).with_suffix("")) if row["file"] else ""):
-            *folders, name = path.split("/")
-            for part in (name, *reversed(folders)):
-                by_name, by_code = (
-                    self._named_in(part, key),
-                    self._numbered_in(part, key, is_folder=part != name),
-                )
-                if found := [position for position in by_name if position in by_code] or by_name or by_code:
-                    return found
-        return []
+        paths = (row["id"], str(PurePosixPath(row["file"]).with_suffix("")) if row["file"] else "")
+        parts = [(part, depth > 0) for path in paths for depth, part in enumerate(reversed(path.split("/")))]
+        by_name = next(filter(None, (self._named_in(part, key, anywhere) for part, _ in parts)), [])
+        # Beside a name, a short number is that of a take.
+        numbered = (
+            self._numbered_in(part, key, is_folder, short_too=not by_name) for part, is_folder in parts
+        )
+        by_code = next(filter(None, numbered), [])
+        return [position for position in by_name if position in by_code] or by_name + by_code
 
     def _spelt(self, letters: str) -> set[int]:
         """Return the positions with a name of these letters, whatever its accents, and surname first if need be."""
@@ -105,22 +114,32 @@ class RosterIndex:
             if all(a == b for a, b in zip(unnamed, self._exact.keys[position], strict=True) if a and b)
         ]
 
-    def _named_in(self, text: str, key: Reader) -> list[int]:
-        """Return the positions of the longest names that are spelt in a file's or folder's name."""
-        words = _words(text)
-        for length in range(min(MAX_NAME_WORDS, len(words)), 0, -1):
-            runs = ("".join(words[first : first + length]) for first in range(len(words) - length + 1))
+    def _named_in(self, text: str, key: Reader, anywhere: bool) -> list[int]:
+        """Return the positions of the longest names that are spelt in a file's or folder's name.
+
+        "Ann Lee" is not found in "Mary Ann Lee", since the word beside it may be part of another child's name.
+        """
+        pieces = re.split(r" [-–] |[()\[\]]|_" if " " in text else r"[()\[\]]", text)
+        words = [word for piece in pieces for word in ("|", *_words(piece))] + ["|"]
+        is_edge = [anywhere or word == "|" or word.isdecimal() or word in self._not_names for word in words]
+        for length in range(MAX_NAME_WORDS, 0, -1):
+            firsts = (
+                first
+                for first in range(1, len(words) - length)
+                if is_edge[first - 1] and is_edge[first + length]
+            )
+            runs = ("".join(words[first : first + length]).replace("|", "") for first in firsts)
             if found := self._agreeing(set().union(*map(self._spelt, runs)), key):
                 return found
         return []
 
-    def _numbered_in(self, text: str, key: Reader, is_folder: bool) -> list[int]:
+    def _numbered_in(self, text: str, key: Reader, is_folder: bool, short_too: bool) -> list[int]:
         """Return the positions with an id that is the whole of a name, or its beginning, as in "0012_kite"."""
         codes = [text[: gap.start()] for gap in re.finditer(r"[-_ .]", text)]
         if is_folder or re.match(r"\d{4}[-_.]\d\d[-_.]\d\d", text):
             codes = []
         codes = [code for code in codes if len(code) >= MIN_EMBEDDED_ID]
-        if not is_folder or len(text) >= MIN_EMBEDDED_ID:
+        if (short_too and not is_folder) or len(text) >= MIN_EMBEDDED_ID:
             codes.append(text)
         for code in reversed(codes):
             if found := self._exact.find(key._replace(code=id_key(code))):

@@ -7,7 +7,8 @@ CREATE TABLE pupils (
   code TEXT NOT NULL,  -- The id that the school gives.
   name TEXT NOT NULL,
   details TEXT NOT NULL,  -- The latest school, class and grade, and the roster's other columns.
-  known INTEGER NOT NULL  -- 0 if this only stands in for the unknown reader of one recording.
+  known INTEGER NOT NULL,  -- 0 if this only stands in for the unknown reader of one recording.
+  former TEXT NOT NULL DEFAULT '[]'  -- The ids and names that a person has put right.
 );
 
 -- Who was on the roster of each round, so that the absent can be listed.
@@ -15,6 +16,7 @@ CREATE TABLE enrolments (
   round TEXT NOT NULL,
   pupil INTEGER NOT NULL REFERENCES pupils ON DELETE CASCADE,
   date TEXT NOT NULL,
+  grade TEXT,
   PRIMARY KEY (round, pupil)
 ) WITHOUT ROWID;
 CREATE INDEX enrolments_by_pupil ON enrolments (pupil);

@@ -23,6 +23,18 @@ HEADER_MARKS = (
     "file",
     *READER_COLUMNS,
 )
+# In these groups, `name` and `id` are not the child's.
+NOT_THE_CHILD = (
+    "school",
+    "class",
+    "teacher",
+    "assessor",
+    "enumerator",
+    "examiner",
+    "district",
+    "passage",
+    "parent",
+)
 DATE_COLUMNS = ("date", "today", "start", "submissiondate", "_submission_time")
 
 log = logging.getLogger(__name__)
@@ -62,7 +74,13 @@ def _names_audio(cell: str) -> bool:
 
 def _without_groups(header: list[str]) -> list[str]:
     """Return the column names without their groups, as "name" for "pupil-name", unless two would then be alike."""
-    bare = [re.split("[-/:]", name)[-1] for name in header]
+    bare = []
+    for name in header:
+        *groups, short = re.split("[-/:]", name)
+        group = groups[-1].partition("_")[0] if groups else ""
+        if group in NOT_THE_CHILD and short in ("id", "name"):
+            short = group if short == "name" else f"{group}_id"
+        bare.append(short)
     counts = Counter(bare)
     return [
         short if counts[short] == 1 else re.sub("[-/:]", "_", name)

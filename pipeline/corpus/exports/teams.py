@@ -48,7 +48,7 @@ def read_teams(folder: Path, files: Sequence[str]) -> Table | None:
         "info_version": [str(row.version or "") for row in rows],
     }
     if len({submission.team for submission in submissions.values()}) > 1:
-        table["class"] = [row.team for row in rows]
+        table["team"] = [row.team for row in rows]
     return table
 
 

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from orfkit.cache import Contour, OrfkitError, Settings
 from orfkit.cache.records import SAMPLE_RATE, Features, Frames
 from orfkit.pipeline.extraction.plan import EncodeTask
@@ -83,6 +85,7 @@ def _run_encoders(
             "--device cpu."
         ) from error
 
+    keeps_aligner = aligner is not encoder and "phones" in aligner.checkpoint.contour_names
     results = []
     for (_, prepared), encoding, recognition in zip(batch, encodings, recognitions, strict=True):
         audio = prepared.audio
@@ -103,6 +106,7 @@ def _run_encoders(
             sd=encoding.sd,
             functionals=prepared.functionals,
             contours=contours,
+            aligner_moments=np.stack([recognition.mean, recognition.sd]) if keeps_aligner else None,
         )
         results.append((features, encoding.frames))
     return results

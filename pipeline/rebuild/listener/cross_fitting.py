@@ -52,6 +52,11 @@ def heard_by_strangers(
         yield rated, heard_contours(heads[stranger.get(rated.id, SHIPPED)], material.cache, rated.id)
 
 
+def speakers_by_half(material: Material) -> list[set[str]]:
+    """Return the real speakers that each stand-in learned from."""
+    return [{rated.speaker for rated in half} - {SYNTHETIC_SPEAKER} for half in _halves(material)]
+
+
 def _halves(material: Material) -> tuple[list[Rated], list[Rated]]:
     """Split the training recordings by speaker. The synthetic ones are split in pairs, since every other is noisy."""
     held_out = held_out_speakers(material.sentences)
