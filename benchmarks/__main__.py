@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 import torch
 
-from benchmarks import commands, encoder, extraction, fidelity, training
+from benchmarks import commands, encoder, extraction, fidelity, scoring, training
 from benchmarks.timing import orfkit, run
 from orfkit.cache import FeatureCache
 from orfkit.heads.data.rated_dataset import RatedDataset
@@ -17,7 +17,7 @@ from orfkit.pipeline.encoders.hub import BASE_MODEL
 from orfkit.pipeline.paths import SAMPLE
 
 TRAININGS = {"train": training.train, "sweep": training.sweep, "frame-stack": training.frame_stack}
-PARTS = ("extract", "encoder", "commands", *TRAININGS, "fidelity")
+PARTS = ("extract", "score", "serve", "encoder", "commands", *TRAININGS, "fidelity")
 
 
 @click.command()
@@ -39,6 +39,10 @@ def main(data: str, cache: str | None, target: str | None, model: str, only: str
         scratch = Path(name)
         if "extract" in parts:
             extraction.compare(files, model, scratch / "extract")
+        if "score" in parts:
+            scoring.score_a_class(scratch)
+        if "serve" in parts:
+            scoring.stop_to_result(scratch)
         if "encoder" in parts:
             encoder.main(torch.device("cpu"))
         if {"commands", *TRAININGS} & set(parts):

@@ -45,9 +45,9 @@ PAGES = (
 )
 
 
-def minute_of_reading() -> tuple[Floats, str]:
+def minute_of_reading(reader: str = "reader03") -> tuple[Floats, str]:
     """Return four passages by one of the sample's readers, joined into one recording of about a minute."""
-    rows = [row for row in read_corpus(SAMPLE).rows() if row["speaker"] == "reader03"]
+    rows = [row for row in read_corpus(SAMPLE).rows() if row["speaker"] == reader]
     return np.concatenate([decode.load(SAMPLE.parent / row["file"]) for row in rows]), " ".join(
         row["text"] for row in rows
     )

@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+import click
 import numpy as np
 import pandas as pd
 from transformers import Wav2Vec2Config, Wav2Vec2ForCTC
@@ -24,7 +25,7 @@ from orfkit.pipeline.output.formatting import aligned, size
 from orfkit.pipeline.paths import SAMPLE
 from orfkit.pipeline.rebuild.joined_readings import write_wav
 
-SIZES = (600, 6000)  # The numbers of recordings that the commands are timed on.
+SIZES = (2500, 25_000)  # The numbers of recordings that the commands are timed on.
 HUGE = 100_000  # The number of recordings that opening a cache is timed on.
 RECORDINGS_PER_SHARD = 100
 OPEN_CACHE_SCRIPT = """
@@ -57,7 +58,13 @@ def write_corpus(folder: Path, count: int) -> Path:
         hiss = random.normal(0, (10.5 - rating) / 1000, SAMPLE_RATE)
         write_wav(folder / f"{number}.wav", 0.8 * speech[first : first + SAMPLE_RATE] + hiss)
         rows.append(
-            {"file": f"{number}.wav", "speaker": number // 10, "transcript": "we go", "fluency": rating}
+            {
+                "file": f"{number}.wav",
+                "speaker": number // 10,
+                "text": "We go up.",
+                "transcript": "we go up",
+                "fluency": rating,
+            }
         )
     pd.DataFrame(rows).to_csv(folder / "ratings.csv", index=False)
     return folder / "ratings.csv"
@@ -86,37 +93,64 @@ def write_huge_cache(source: FeatureCache, folder: Path) -> None:
     writer.flush()
 
 
-def main(scratch: Path) -> None:
+def measure(scratch: Path, only: Sequence[str]) -> None:
     """Print each command's time and memory at each corpus size, and the cost of opening a huge cache."""
     model = tiny_model(scratch / "model")
     costs: dict[str, list[str]] = {}
     for count in SIZES:
         manifest = write_corpus(scratch / str(count), count)
         cache = scratch / f"cache{count}"
+        records, out = scratch / f"records{count}", scratch / f"out{count}"
+        on_cache = ("--cache", cache)
         commands: dict[str, Sequence[object]] = {
-            "extract": ("extract", manifest, "--model", model),
-            **{f"train --head {head}": ("train", "--head", head, "--out", cache / head) for head in HEADS},
-            "train --frame-stack 32": ("train", "--frame-stack=32", "--out", cache / "stack"),
-            "probe": ("probe", "--out", cache / "probe"),
-            "score, once extracted": (
+            "extract": ("extract", manifest, "--model", model, *on_cache),
+            "info": ("info", *on_cache),
+            **{
+                f"train --head {head}": ("train", "--head", head, "--out", out / head, *on_cache)
+                for head in HEADS
+            },
+            "train --frame-stack 32": ("train", "--frame-stack=32", "--out", out / "stack", *on_cache),
+            "sweep": ("sweep", "--head=fusion", "--out", out / "sweep", *on_cache),
+            "compare": ("compare", out / "vanilla", out / "fusion", "--out", out / "compare"),
+            "probe": ("probe", "--out", out / "probe", *on_cache),
+            "export": ("export", "--out", out / "export", *on_cache),
+            "score": (
                 "score",
                 manifest,
                 "--scorer",
-                cache / "fusion",
+                out / "fusion",
+                "--records",
+                records,
                 "--out",
-                cache / "score",
+                out / "score",
+                *on_cache,
             ),
+            "report": ("report", "--records", records, "--out", out / "report"),
+            "erase": ("erase", "--pupil=7", "--yes", "--records", records, *on_cache),
         }
         for name, command in commands.items():
-            cost = run(orfkit(*command, "--cache", cache))
-            costs.setdefault(name, []).extend([f"{cost.seconds:.0f} s", size(cost.memory)])
+            if not only or any(part in name for part in only):
+                cost = run(orfkit(*command))
+                costs.setdefault(name, []).extend([f"{cost.seconds:.1f} s", size(cost.memory)])
+                print(count, name, *costs[name][-2:], flush=True)
+        print(
+            "The largest page:", size(max((page.stat().st_size for page in out.rglob("*.html")), default=0))
+        )
     heading = ["recordings", *(cell for count in SIZES for cell in (f"{count:,}", ""))]
     print(aligned([heading, *([name, *cells] for name, cells in costs.items())]), flush=True)
     write_huge_cache(FeatureCache(cache), scratch / "huge")
     print(run([sys.executable, "-c", OPEN_CACHE_SCRIPT, str(scratch / "huge")]).output)
 
 
-if __name__ == "__main__":
+@click.command()
+@click.option(
+    "--only", help="Parts of the commands' names, with commas between. Later ones need extract and fusion."
+)
+def main(only: str | None) -> None:
     Path("work").mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir="work") as name:
-        main(Path(name))
+        measure(Path(name), only.split(",") if only else ())
+
+
+if __name__ == "__main__":
+    main()

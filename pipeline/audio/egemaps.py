@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from orfkit.cache import Contour
+from orfkit.cache import Contour, OrfkitError
 from orfkit.cache.records import SAMPLE_RATE, Floats
 
 SHIFT = 0.01  # In seconds. Each descriptor's window is twice as long.
@@ -25,6 +25,13 @@ Table = tuple[tuple[str, ...], Floats]  # The names of the columns, and (rows, c
 
 def egemaps(samples: Floats, start: float) -> tuple[Contour, dict[str, float]]:
     """Return the descriptors and the functionals of `samples`, which begin `start` seconds into their file."""
+    try:
+        import opensmile  # noqa: F401
+    except (ImportError, OSError) as error:
+        raise OrfkitError(
+            f"openSMILE does not load on this machine ({error}). Extract into a new cache with --no-egemaps, or "
+            "NO_EGEMAPS=1 for make."
+        ) from error
     samples = np.clip(samples, -1, 32767 / 32768)  # openSMILE would wrap +1.0 round to −1.0.
     (names, descriptors), (functional_names, functionals) = _in_one_pass(samples) or _in_two_passes(samples)
     contour = Contour(descriptors, names, start + SHIFT, SHIFT)

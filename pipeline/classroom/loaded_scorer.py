@@ -37,7 +37,7 @@ class LoadedScorer:
         self.scorer = Scorer.load(BUNDLED if scorer is None else scorer)
         self._resident = Resident()
         self._request = replace(
-            scorer_request(self.scorer, model, existing=False), device=device, resident=self._resident
+            scorer_request(self.scorer, model, existing=None), device=device, resident=self._resident
         )
 
     def __enter__(self) -> Self:

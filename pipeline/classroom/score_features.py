@@ -6,11 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from orfkit.cache import FeatureCache, OrfkitError
+from orfkit.cache.catalog import Catalog
 from orfkit.heads import Scorer
 from orfkit.heads.training.layer_weights import layer_weights
 from orfkit.pipeline.classroom.passage_choice import with_heard_passages
 from orfkit.pipeline.corpus.sources import Corpus
-from orfkit.pipeline.encoders.checkpoint import find_checkpoint, find_listener
+from orfkit.pipeline.encoders.checkpoint import Checkpoint, find_checkpoint, find_listener
 from orfkit.pipeline.encoders.families.listener import LISTENER
 from orfkit.pipeline.extraction.audio_identity import list_recordings
 from orfkit.pipeline.extraction.request import Request
@@ -53,24 +54,20 @@ def extract_for_scoring(
     return corpus, FeatureCache.of(writer.catalog, listing)
 
 
-def scorer_request(scorer: Scorer, model: PathLike | None, existing: bool) -> Request:
+def scorer_request(scorer: Scorer, model: PathLike | None, existing: Catalog | None) -> Request:
     """Return an extraction request with the scorer's model and settings, for only the features that its head reads.
 
-    An existing cache keeps its precision.
+    An existing cache keeps its precision. If it has the scorer's model, the checkpoint is not even looked at until
+    there is something to encode.
     """
-    if model and scorer.model.name == LISTENER and model != LISTENER:
-        checkpoint = find_listener(os.fspath(model))
-    else:
-        checkpoint = find_checkpoint(os.fspath(model or scorer.model.name))
     head, settings = scorer.head, scorer.settings
-    if not checkpoint.model.has_weights_of(scorer.model):
-        raise OrfkitError(
-            f"{checkpoint.model.name}: has other weights than the {scorer.model.name} that this scorer learned "
-            "from. Give --model the folder of those weights."
-        )
+    checkpoint = aligner = None
+    if model or not existing or (existing.model, existing.aligner) != (scorer.model, scorer.aligner):
+        checkpoint = _checkpoint(scorer, model)
+        aligner = find_checkpoint(scorer.aligner) if scorer.aligner else None
     return Request(
         checkpoint,
-        find_checkpoint(scorer.aligner) if scorer.aligner else None,
+        aligner,
         None if existing else settings.precision,
         settings.trim,
         egemaps=settings.egemaps or (None if existing else False),
@@ -80,3 +77,16 @@ def scorer_request(scorer: Scorer, model: PathLike | None, existing: bool) -> Re
         augment=0,
         word_vectors=head.reads_word_vectors,
     )
+
+
+def _checkpoint(scorer: Scorer, model: PathLike | None) -> Checkpoint:
+    if model and scorer.model.name == LISTENER and model != LISTENER:
+        checkpoint = find_listener(os.fspath(model))
+    else:
+        checkpoint = find_checkpoint(os.fspath(model or scorer.model.name))
+    if not checkpoint.model.has_weights_of(scorer.model):
+        raise OrfkitError(
+            f"{checkpoint.model.name}: has other weights than the {scorer.model.name} that this scorer learned "
+            "from. Give --model the folder of those weights."
+        )
+    return checkpoint

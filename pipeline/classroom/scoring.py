@@ -12,7 +12,7 @@ import pandas as pd
 from joblib import cpu_count
 
 from orfkit.cache import FeatureCache, OrfkitError
-from orfkit.cache.catalog import is_cache
+from orfkit.cache.catalog import Catalog, is_cache
 from orfkit.cache.files import digest
 from orfkit.heads import Scorer
 from orfkit.heads.data.table_files import write_csv
@@ -111,6 +111,7 @@ def score(
     cache: PathLike | None = None,
     device: str | None = None,
     jobs: int | None = None,
+    scheduler: str | None = None,
     out: PathLike | None = None,
 ) -> Scores:
     """Score recordings, enter them in the records, and write scores.csv, words.csv and report.html.
@@ -132,6 +133,7 @@ def score(
         cache: A feature cache to reuse, which keeps its own corpus. By default `score` uses a cache of its own.
         device: "cpu", "cuda" or "cuda:N". By default a GPU is used if there is one.
         jobs: The number of cores to use. By default all are used.
+        scheduler: The address of a Dask cluster to work on, which must share the file system.
         out: The folder to write. By default it is under `work/score`.
 
     Returns:
@@ -177,7 +179,8 @@ def score(
         folder = Path(SCORE_CACHES, cache_name) if cache is None else Path(cache).expanduser()
         if cache is None:
             discard_if_damaged(folder)
-        request = replace(scorer_request(loaded, model, is_cache(folder)), device=device, jobs=jobs)
+        request = scorer_request(loaded, model, Catalog.load(folder) if is_cache(folder) else None)
+        request = replace(request, device=device, jobs=jobs, scheduler=scheduler)
         if request.word_vectors and passages and not all(corpus.column("text")):
             request = replace(
                 request, frames="all"

@@ -69,10 +69,7 @@ def demo(**given: Any) -> None:
 @click.option(
     "--augment", type=int, metavar="N", help="Augmented copies of each recording, for xvector.  [default: 0]"
 )
-@options.together(options.encoder_device, options.jobs)
-@click.option(
-    "--scheduler", metavar="ADDRESS", help="Work on this Dask cluster, which must share the file system."
-)
+@options.together(options.encoder_device, options.jobs, options.scheduler)
 def extract(**given: Any) -> None:
     """Store the features of some audio in the cache.
 
@@ -106,7 +103,7 @@ def train(**given: Any) -> None:
 @click.option("--no-records", is_flag=True, help="Keep no records of these readings.")
 @options.together(options.audio, options.moved_model)
 @click.option("--cache", metavar="DIR", help="A cache to reuse; it keeps its corpus.  [default: score's own]")
-@options.together(options.encoder_device, options.jobs, options.out)
+@options.together(options.encoder_device, options.jobs, options.scheduler, options.out)
 def score(no_records: bool, **given: Any) -> None:
     """Score new recordings, enter them in the records, and write a report.
 

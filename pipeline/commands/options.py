@@ -15,6 +15,9 @@ jobs = click.option("--jobs", type=click.IntRange(1), metavar="N", help="Cores t
 encoder_device = click.option(
     "--device", metavar="D", help="cpu, cuda or cuda:N.  [default: a GPU if there is one]"
 )
+scheduler = click.option(
+    "--scheduler", metavar="ADDRESS", help="Work on this Dask cluster, which must share the file system."
+)
 layer = click.option(
     "--layer",
     metavar="N|mean|gaussian|learned",

@@ -1,10 +1,12 @@
 """Fetching a checkpoint from the Hugging Face hub, whose cache is shared and filled file by file."""
 
+import fnmatch
 import logging
 from contextlib import suppress
 from pathlib import Path
 
 from orfkit.cache import OrfkitError
+from orfkit.pipeline.output.formatting import size
 
 BASE_MODEL = "facebook/wav2vec2-base-960h"
 WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")  # In the order that transformers prefers.
@@ -12,6 +14,10 @@ WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")  # In the order that tran
 SMALL_FILES = ("preprocessor_config.json", "vocab.json")
 
 log = logging.getLogger(__name__)
+
+
+class NotDownloaded(OrfkitError):
+    """A model is neither on this machine nor to be had from the hub."""
 
 
 def weight_files(folder: Path) -> list[Path]:
@@ -31,7 +37,7 @@ def download(name: str) -> Path:
         if isinstance(config, str) and weight_files(Path(config).parent):
             _fetch_missing_files(name, Path(config).parent)
             return Path(config).parent
-        log.info("Downloading %s", name)
+        log.info("Downloading %s (%s), which is needed only once.", name, size(_weight_bytes(name)))
         for pattern in ("*.json", *WEIGHTS):
             folder = Path(snapshot_download(name, allow_patterns=[pattern]))
             if weight_files(folder):
@@ -40,12 +46,21 @@ def download(name: str) -> Path:
     except OrfkitError:
         raise
     except Exception as error:  # The hub's errors share no base class across its versions.
-        remedy = "Check the connection" if name == BASE_MODEL else f"Try --model {BASE_MODEL}"
-        raise OrfkitError(
+        remedy = "Check the name and the connection"
+        raise NotDownloaded(
             f"{name}: no such folder, and it could not be downloaded ({type(error).__name__}). "
             f"{remedy}, or give the folder of a checkpoint."
         ) from error
     return folder
+
+
+def _weight_bytes(name: str) -> int:
+    """Return the size of the weights that will be fetched."""
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url, model_info
+
+    files = [file.rfilename for file in model_info(name).siblings or []]
+    wanted: list[str] = next(filter(None, (fnmatch.filter(files, pattern) for pattern in WEIGHTS)), [])
+    return sum(get_hf_file_metadata(hf_hub_url(name, file)).size or 0 for file in wanted)
 
 
 def _fetch_missing_files(name: str, snapshot: Path) -> None:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import shlex
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,6 +13,7 @@ from orfkit.cache.catalog import is_cache
 from orfkit.cache.listing import Listing
 from orfkit.pipeline.corpus.sources import Corpus, read_corpus
 from orfkit.pipeline.encoders.checkpoint import find_checkpoint, find_listener
+from orfkit.pipeline.encoders.hub import BASE_MODEL, NotDownloaded
 from orfkit.pipeline.extraction.audio_identity import list_recordings
 from orfkit.pipeline.extraction.contents import Contents, list_skipped
 from orfkit.pipeline.extraction.duplicates import find_duplicates
@@ -99,7 +101,27 @@ def extract(
     if corpus and not is_cache(folder) and _needs_listener(corpus, request):
         log.info("This model has no English CTC head, so the listener will follow the texts.")
         request = replace(request, aligner=find_listener())
-    return extract_corpus(corpus, folder, request)
+    try:
+        return extract_corpus(corpus, folder, request)
+    except NotDownloaded as error:
+        if is_cache(folder) or model is not None:
+            raise
+        raise OrfkitError(f"{error}\n{_with_base_model(data, cache)}") from error
+
+
+def _with_base_model(data: PathLike | None, cache: PathLike) -> str:
+    """Return the command lines that do without the default model."""
+    make, orfkit = ["make", "extract", f"MODEL={BASE_MODEL}"], ["orfkit", "extract", "--model", BASE_MODEL]
+    if data is not None:
+        make.append(f"DATA={data}")
+        orfkit.append(os.fspath(data))
+    if os.fspath(cache) != DEFAULT_CACHE:
+        make.append(f"CACHE={cache}")
+        orfkit += ["--cache", os.fspath(cache)]
+    return (
+        f"Or take the smaller model, and later train with layer 7 in place of 17:\n"
+        f"  {shlex.join(make)}\n  {shlex.join(orfkit)}"
+    )
 
 
 def _needs_listener(corpus: Corpus, request: Request) -> bool:

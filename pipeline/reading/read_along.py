@@ -25,16 +25,16 @@ from orfkit.pipeline.reading.following.word_boundaries import fit_to_sound
 from orfkit.pipeline.reading.judge.network import Judge, shipped_judge
 from orfkit.pipeline.reading.measures import measure, recognition
 from orfkit.pipeline.reading.measures.performance import Performance
+from orfkit.pipeline.reading.problems import (
+    NO_TIMES,
+    NOT_ENGLISH,
+    TIMES_TOO_LATE,
+    TRANSCRIPT_TOO_LONG,
+    WRONG_PASSAGE,
+)
 from orfkit.pipeline.reading.text.language import is_english
 from orfkit.pipeline.reading.text.passage import Passage, parse_passage
 
-WRONG_PASSAGE = "wrong passage: what was read is not this text; check the `text` of this recording"
-NO_TIMES = (
-    "no word times: the model has no English CTC head; extract with --aligner listener, or give `words`"
-)
-TRANSCRIPT_TOO_LONG = "the transcript does not fit in the audio; check the `transcript` of this recording"
-TIMES_TOO_LATE = "the word times run past the end of the audio; check the `words` of this recording"
-NOT_ENGLISH = "the text is not English, and only English readings can be followed; check the `text`"
 BREAKS = np.array(["", "optional", "required"])
 
 

@@ -80,7 +80,9 @@ def _store_features(material: Material, work: Path, folder: Path) -> None:
         for rated, contours in heard_by_strangers(material, work, material.sentences + material.passages):
             row = rows[rated.id]
             times = {name: float(source.times[name][rated.id]) for name in source.times.columns}
-            features = Features(**times, mean=means[row], sd=sds[row], functionals={}, contours=contours)
+            features = Features(
+                **times, mean=means[row], sd=sds[row], functionals={}, contours=contours, aligner_moments=None
+            )
             writer.add(source.listing.keys[rated.id], features, [], {}, {})
         writer.set_listing(replace(source.listing, frames=[]))
         writer.flush()

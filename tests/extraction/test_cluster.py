@@ -1,4 +1,4 @@
-"""`extract --scheduler`, with a real Dask scheduler and two worker processes on loopback."""
+"""`--scheduler`, with a real Dask scheduler and two worker processes on loopback."""
 
 import json
 import subprocess
@@ -57,6 +57,22 @@ def test_workers_load_the_model_once_and_one_may_die_midway(cluster, tiny, tmp_p
     ours, theirs = FeatureCache(), FeatureCache("calm")
     assert ours.words("0000")["word"].tolist() == ["A", "new", "text."]
     np.testing.assert_array_equal(ours.descriptors("0005", 1).values, theirs.descriptors("0005", 1).values)
+
+
+def test_score_goes_on_when_a_worker_dies(cluster, rated, tmp_path):
+    (address, (_, doomed, _)), run = cluster, pipeline.train(head="fusion")
+    manifest = write_corpus(tmp_path / "new", speakers=12, each=4, seconds=4)
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(pipeline.score, manifest, scorer=run.path, scheduler=address)
+        wait_until(
+            lambda: running.done() or (list(Path("work").glob("score/caches/*/features/*.h5")) and loads("a"))
+        )
+        assert not running.done(), running.result()
+        doomed.kill()
+        table = running.result(300).table
+    calm = pipeline.score(manifest, scorer=run.path, cache="calm", records=False, audio=False).table
+    assert table["fluency"].count() > 24
+    np.testing.assert_allclose(table["fluency"], calm["fluency"], atol=0.05)
 
 
 def loads(name):

@@ -4,8 +4,8 @@ import numpy as np
 
 from orfkit.cache import FeatureCache
 from orfkit.pipeline.reading.following.phones import cached_recognition
-from orfkit.pipeline.reading.following.viterbi import BLANK
-from orfkit.pipeline.reading.read_along import NO_TIMES
+from orfkit.pipeline.reading.following.viterbi import BLANK, FIRST_TOKEN
+from orfkit.pipeline.reading.problems import NO_TIMES
 from orfkit.pipeline.reading.text.lexicon import is_word
 
 NO_SPEECH = "no speech: only noise was heard; check the microphone and record it again"
@@ -24,13 +24,15 @@ MIN_PITCH_STEP = 0.04
 def find_problem(cache: FeatureCache, id: str) -> str:
     """Return why a recording can have neither a score nor a WCPM, or "" if it can."""
     recognised = cached_recognition(cache, id)
-    heard = recognised.spell(0, len(recognised.best)) if recognised else None
-    real_words = sum(len(word) > 2 and is_word(word) for word in (heard or "").split())
     hears_nothing = (
-        recognised and not heard and np.exp(recognised.log_probs[:, BLANK]).mean() > BLANK_PROBABILITY
+        recognised is not None
+        and recognised.best.max() < FIRST_TOKEN
+        and np.exp(recognised.log_probs[:, BLANK]).mean() > BLANK_PROBABILITY
     )
-    if real_words < MIN_REAL_WORDS and (hears_nothing or not _sounds_like_a_voice(cache, id)):
-        return NO_SPEECH
+    if hears_nothing or not _sounds_like_a_voice(cache, id):
+        heard = recognised.spell(0, len(recognised.best)) if recognised else ""
+        if sum(len(word) > 2 and is_word(word) for word in heard.split()) < MIN_REAL_WORDS:
+            return NO_SPEECH
     problem = cache.problems.get(id, "")
     return "" if problem == NO_TIMES else problem
 

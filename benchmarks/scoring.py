@@ -1,0 +1,85 @@
+"""How quickly a class is scored, scored again, and scored as it is recorded."""
+
+import json
+import sys
+import time
+from pathlib import Path
+from urllib.parse import urljoin
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.pages import ask, minute_of_reading, serving
+from benchmarks.timing import orfkit, run
+from orfkit.cache.records import SAMPLE_RATE
+from orfkit.pipeline.classroom.records.database import Records
+from orfkit.pipeline.classroom.records.entering import add_passage
+from orfkit.pipeline.classroom.records.pupils import add_pupil
+from orfkit.pipeline.corpus.reader_names import Reader
+from orfkit.pipeline.rebuild.joined_readings import write_wav
+
+READERS = 12
+PIECE = SAMPLE_RATE // 2  # The browser sends this many samples at a time.
+
+
+def score_a_class(scratch: Path) -> None:
+    """Time `score` on a reading by each of the sample's readers, beside Whisper's transcripts, and then again."""
+    rows, seconds = [], 0.0
+    for number in range(1, READERS + 1):
+        samples, text = minute_of_reading(f"reader{number:02}")
+        write_wav(scratch / f"{number}.wav", samples)
+        rows.append({"file": f"{number}.wav", "text": text})
+        seconds += len(samples) / SAMPLE_RATE
+    manifest = scratch / "class.csv"
+    pd.DataFrame(rows).to_csv(manifest, index=False)
+    command = orfkit(
+        "score",
+        manifest,
+        "--cache",
+        scratch / "cache",
+        "--records",
+        scratch / "records",
+        "--out",
+        scratch / "out",
+    )
+    first, again = run(command).seconds, run(command).seconds
+    print(
+        f"\nscore, {READERS} readings ({seconds / 60:.1f} min): {first:.1f} s; "
+        f"again: {again:.1f} s ({first / again:.1f}×)",
+        flush=True,
+    )
+    script = run([sys.executable, "-m", "benchmarks.plain_transcripts", str(manifest)]).seconds
+    print(f"Whisper's transcripts: {script:.1f} s; orfkit's lead: {script / first:.2f}×", flush=True)
+
+
+def stop_to_result(scratch: Path) -> None:
+    """Send a reading to `serve` in real time, as the browser does, and time the wait after it stops by itself."""
+    with Records(scratch / "live", create=True) as records:
+        pupil = add_pupil(records, Reader(name="A"), {})
+        readings = [minute_of_reading(reader) for reader in ("reader02", "reader07")]
+        passages = [add_passage(records, "", text) for _, text in readings]
+    with serving(scratch / "live") as address:
+        time.sleep(20)  # The model loads while the teacher picks a pupil.
+        for (samples, _), passage in zip(readings, passages, strict=True):
+            answer = json.loads(
+                ask(
+                    address + "recordings", "POST", {"pupil": pupil, "passage": passage, "rate": SAMPLE_RATE}
+                )[1]
+            )
+            reading = urljoin(address, answer["address"])
+            sound = (np.r_[samples, np.zeros(60 * SAMPLE_RATE)] * 32767).astype("<i2")
+            began, sent = time.perf_counter(), 0
+            while sent / SAMPLE_RATE < answer["stop_at"]:
+                time.sleep(max(0, began + (sent + PIECE) / SAMPLE_RATE - time.perf_counter()))
+                answer = json.loads(
+                    ask(f"{reading}/sound?offset={2 * sent}", "PUT", sound[sent : sent + PIECE].tobytes())[1]
+                )
+                sent += PIECE
+            stopped = time.perf_counter()
+            ask(f"{reading}/sound?offset={2 * sent}&last=1", "PUT", b"")
+            while "html" not in json.loads(ask(f"{reading}/body")[1]):
+                time.sleep(0.15)
+            print(
+                f"serve, from Stop to the result of {sent / SAMPLE_RATE:.0f} s: {time.perf_counter() - stopped:.1f} s",
+                flush=True,
+            )
