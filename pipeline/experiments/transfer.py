@@ -99,6 +99,9 @@ def transfer(
         "transfer", out, experiment.target, experiment.settings() | {"scorer": checksum(folder / WEIGHTS)}
     )
     tested = measure_transfer(scorer, name, experiment)
+    if not seen:
+        unknown = "This scorer has no list of its training audio. If it heard these readers, the result is too good."
+        tested = replace(tested, caption=[*tested.caption, unknown])
     with results.writing(features.path) as draft:
         tested.write(draft)
     return replace(tested, path=results.path)
