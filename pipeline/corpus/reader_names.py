@@ -1,6 +1,7 @@
 """Who a row of a manifest or roster says that the reader is."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -21,9 +22,12 @@ def name_key(name: str) -> str:
 
 
 def id_key(code: str) -> str:
-    """Return an id without differences of case, and without the leading zeros that a spreadsheet drops."""
-    key = speaker_key(code)
-    return key.lstrip("0") or "0" if key.isdecimal() else key
+    """Return an id without differences of case, and without the zeros that a spreadsheet drops or adds."""
+    key = speaker_key(unicodedata.normalize("NFKC", code))
+    number = re.fullmatch(r"(\d+)(\.0)?", key)
+    if number is None:
+        return key
+    return number[1].lstrip("0") or "0"
 
 
 class Reader(NamedTuple):

@@ -132,7 +132,7 @@ def test_two_children_with_one_name_are_never_merged(unscored):
     ("first", "second", "same"),
     [
         (("7", "Ana Lee", "Oak", "2A"), ("007", "Anna Lee", "oak", "2A"), True),
-        (("7", "Ana Lee", "Oak", "2A"), ("7", "Lee, Ana", "Oak", "3A"), True),
+        (("7", "Ana Lee", "Oak", "2A"), ("7.0", "Lee, Ana", "Oak", "3A"), True),
         (("", "Ana Lee", "", ""), ("7", "ana  lee", "Oak", "2A"), True),
         (("7", "Ana Lee", "Oak", "2A"), ("7", "Tom Roe", "Oak", "2A"), False),
         (("7", "Ana Rodriguez", "", ""), ("7", "Luis Rodriguez", "", ""), False),
