@@ -46,7 +46,9 @@ def download(name: str) -> Path:
     except OrfkitError:
         raise
     except Exception as error:  # The hub's errors share no base class across its versions.
-        remedy = "Check the name and the connection"
+        remedy = "Check the connection"
+        if name != BASE_MODEL:
+            remedy += f" and the name, try --model {BASE_MODEL}"
         raise NotDownloaded(
             f"{name}: no such folder, and it could not be downloaded ({type(error).__name__}). "
             f"{remedy}, or give the folder of a checkpoint."

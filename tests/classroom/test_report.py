@@ -84,17 +84,14 @@ def test_an_omitted_word_and_a_repeat_play_their_surroundings(unscored, page):
         .replace("string. She held on", "string. She on")
     )
     open_file(page, score_round("winter").path / f"pages/reading-{reading_called('101_Quixley').id}.html")
-    for target, before, after in (
-        (".word.omitted", ("barn", 0), ("and", 0)),
-        (".passage .extra", ("She", 0), ("on", 1)),
-    ):
+    for target in (".word.omitted", ".passage .extra"):
         start, end = map(float, page.locator(target).first.get_attribute("data-play").split())
         left, right = (
-            page.locator(".word", has=page.get_by_text(text, exact=True))
-            .nth(which)
+            page.locator(target)
+            .first.locator(f"xpath={side}-sibling::*[@data-heard][1]")
             .get_attribute("data-play")
             .split()
-            for text, which in (before, after)
+            for side in ("preceding", "following")
         )
         assert start <= float(left[0]) + 0.06 and end >= float(right[1]) - 0.06
         page.locator(target).first.click()

@@ -8,7 +8,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from corpora import assert_same_cache, edit_rows, read_rows, wait_until, write_corpus, write_rows
+from corpora import (
+    assert_same_cache,
+    edit_rows,
+    read_rows,
+    speech,
+    wait_until,
+    write_corpus,
+    write_rows,
+    write_wav,
+)
 
 from orfkit import pipeline
 from orfkit.cache import FeatureCache, OrfkitError
@@ -59,9 +68,9 @@ def test_workers_load_the_model_once_and_one_may_die_midway(cluster, tiny, tmp_p
     np.testing.assert_array_equal(ours.descriptors("0005", 1).values, theirs.descriptors("0005", 1).values)
 
 
-def test_score_goes_on_when_a_worker_dies(cluster, rated, tmp_path):
+def test_score_goes_on_when_a_worker_dies(cluster, rated):
     (address, (_, doomed, _)), run = cluster, pipeline.train(head="fusion")
-    manifest = write_corpus(tmp_path / "new", speakers=12, each=4, seconds=4)
+    manifest = write_rows("new.csv", [{"file": write_wav(f"new/{n}.wav", speech(n, 4))} for n in range(48)])
     with ThreadPoolExecutor() as pool:
         running = pool.submit(pipeline.score, manifest, scorer=run.path, scheduler=address)
         wait_until(

@@ -115,7 +115,8 @@ def test_a_full_output_disk_is_named(rated, command):
         shutil.rmtree("results")
     result = orfkit(*arguments, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2000,) * 2))
     assert result.returncode == 1 and "Traceback" not in result.stderr
-    assert "results: " in result.stderr and "Make room on the disk" in result.stderr
+    first_written = "records.sqlite: " if command == "score" else "results: "
+    assert first_written in result.stderr and "Make room on the disk" in result.stderr
     assert not Path("results").exists() and not list(Path().glob(".orfkit-*"))
 
 

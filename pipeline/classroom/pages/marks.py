@@ -88,14 +88,13 @@ def _mark_word(row: dict[str, Any]) -> Marked:
 
 
 def _add_extras(marked: list[Marked], spoken: list[dict[str, Any]]) -> None:
-    for place, item in enumerate(spoken):
+    for item in spoken:
         if item["kind"] in (counting.REPETITION, counting.INSERTION):
             following = next((word for word in marked if word.start >= item["start"]), marked[-1])
-            around = spoken[max(0, place - 1) : place + 2]
+            first = max((word.start for word in marked if word.start < item["start"]), default=item["start"])
+            last = following.end if following.end > item["end"] else item["end"]
             symbol = "↻" if item["kind"] == counting.REPETITION else "+"
-            following.before.append(
-                Extra(symbol + item["said"], (around[0]["start"], around[-1]["end"] + EDGE))
-            )
+            following.before.append(Extra(symbol + item["said"], (first, last + EDGE)))
 
 
 def _set_spans(marked: list[Marked], hearing: Hearing) -> None:
