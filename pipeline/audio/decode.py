@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -22,6 +23,8 @@ PRE_ROLL = 0.5  # This many seconds are decoded before a segment, so that the co
 UNFINISHED_WAV = 500_000_000
 # An MP3 may have this many undecodable packets, such as padding or the tag of a second file joined on.
 STRAY_PACKETS = 3
+# Before version 19, PyAV refuses a tag that is not UTF-8 unless it is given this. Later versions refuse the option.
+LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 
 CUT_OFF = "cut off or damaged, so it cannot be read to its end; copy it again from the recorder"
 TOO_LONG = f"too long (the limit is {MAX_MINUTES} minutes); split it into single readings"
@@ -38,7 +41,7 @@ def _opened(path: Path) -> Iterator[InputContainer]:
         if not (head := file.peek(12)):
             raise UnusableAudio("empty (0 bytes); copy it again from the recorder")
         try:
-            container = av.open(file, "r", metadata_errors="ignore", options={"protocol_whitelist": "none"})
+            container = av.open(file, "r", options={"protocol_whitelist": "none"}, **LENIENT_TAGS)
         except (av.FFmpegError, OSError) as error:
             # A file with the signature of MP4, WAV, Ogg or FLAC is taken to be damaged audio.
             if head[4:8] == b"ftyp" or head[:4] in (b"RIFF", b"OggS", b"fLaC"):
