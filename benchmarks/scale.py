@@ -25,7 +25,6 @@ from orfkit.pipeline.output.formatting import aligned, size
 from orfkit.pipeline.paths import SAMPLE
 from orfkit.pipeline.rebuild.joined_readings import write_wav
 
-SIZES = (2500, 25_000)  # The numbers of recordings that the commands are timed on.
 HUGE = 100_000  # The number of recordings that opening a cache is timed on.
 RECORDINGS_PER_SHARD = 100
 OPEN_CACHE_SCRIPT = """
@@ -93,11 +92,11 @@ def write_huge_cache(source: FeatureCache, folder: Path) -> None:
     writer.flush()
 
 
-def measure(scratch: Path, only: Sequence[str]) -> None:
+def measure(scratch: Path, sizes: Sequence[int], only: Sequence[str]) -> None:
     """Print each command's time and memory at each corpus size, and the cost of opening a huge cache."""
     model = tiny_model(scratch / "model")
     costs: dict[str, list[str]] = {}
-    for count in SIZES:
+    for count in sizes:
         manifest = write_corpus(scratch / str(count), count)
         cache = scratch / f"cache{count}"
         records, out = scratch / f"records{count}", scratch / f"out{count}"
@@ -136,7 +135,7 @@ def measure(scratch: Path, only: Sequence[str]) -> None:
         print(
             "The largest page:", size(max((page.stat().st_size for page in out.rglob("*.html")), default=0))
         )
-    heading = ["recordings", *(cell for count in SIZES for cell in (f"{count:,}", ""))]
+    heading = ["recordings", *(cell for count in sizes for cell in (f"{count:,}", ""))]
     print(aligned([heading, *([name, *cells] for name, cells in costs.items())]), flush=True)
     write_huge_cache(FeatureCache(cache), scratch / "huge")
     print(run([sys.executable, "-c", OPEN_CACHE_SCRIPT, str(scratch / "huge")]).output)
@@ -146,10 +145,11 @@ def measure(scratch: Path, only: Sequence[str]) -> None:
 @click.option(
     "--only", help="Parts of the commands' names, with commas between. Later ones need extract and fusion."
 )
-def main(only: str | None) -> None:
+@click.option("--sizes", default="2500,25000", show_default=True, help="The numbers of recordings.")
+def main(sizes: str, only: str | None) -> None:
     Path("work").mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir="work") as name:
-        measure(Path(name), only.split(",") if only else ())
+        measure(Path(name), list(map(int, sizes.split(","))), only.split(",") if only else ())
 
 
 if __name__ == "__main__":
