@@ -14,10 +14,15 @@ from orfkit.pipeline.commands import options
 from orfkit.pipeline.output.formatting import explain_os_error
 
 
+def _skip_last_collection() -> None:
+    """Save the half second that exiting spends searching torch's objects for garbage."""
+    if "triton" not in sys.modules:  # It would print a page of warnings about the objects that are left.
+        gc.freeze()
+
+
 def _call(name: str, given: dict[str, Any]) -> None:
     """Call the `orfkit.pipeline` function of this name with the options that were given, and print its result."""
-    # Without this, exiting spends half a second searching torch's objects for garbage.
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     log = logging.getLogger("orfkit")
     log.handlers = [logging.StreamHandler()]
     log.propagate = False
