@@ -18,6 +18,7 @@ from orfkit.pipeline.classroom.records.readings import Reading
 from orfkit.pipeline.classroom.records.results import recount
 from orfkit.pipeline.classroom.records.roster import RosterIndex
 from orfkit.pipeline.classroom.records.rounds import default_rounds, read_dates, today
+from orfkit.pipeline.corpus.manifest import table_of
 from orfkit.pipeline.corpus.reader_names import ID_COLUMNS, NAME_COLUMNS, READER_COLUMNS, Reader
 from orfkit.pipeline.corpus.sources import SEGMENT, Corpus
 from orfkit.pipeline.output.formatting import counted
@@ -94,9 +95,7 @@ class Intake:
                 f"{corpus.source}: all of it is by pupils who were erased, and is not taken in again."
             )
         self.erased = len(erased)
-        columns = {name: None for row in rows for name in row}
-        table = {name: [row.get(name, "") for row in rows] for name in columns}
-        return replace(corpus, table=table).without(erased)
+        return replace(corpus, table=table_of(rows)).without(erased)
 
     def _join_roster(self, rows: list[dict[str, str]], titles: Iterable[str]) -> set[str]:
         """Fill the rows' blanks from the roster, and return the ids of those that may be an erased child's."""

@@ -44,8 +44,7 @@ def score_table(
     for result, (grade, season) in zip(results, classes, strict=True):
         timed = result.timed
         bands.append(norm_band(result.counts["wcpm"], grade, season) if timed and timed.has_norms else "")
-        benchmark = benchmarks.find(grade, season, timed.limit) if timed and not timed.cut_short else None
-        categories.append(benchmark.names[benchmark.band(result.counts["wcpm"])] if benchmark else "")
+        categories.append(result.category(benchmarks, grade, season))
     table["norm_band"] = bands
     if benchmarks.own:
         table["category"] = categories

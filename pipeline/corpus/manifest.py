@@ -4,6 +4,7 @@ import logging
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Collection, Mapping
 from pathlib import Path, PurePosixPath
 
 from orfkit.cache import OrfkitError
@@ -76,6 +77,12 @@ def drop_summary_rows(rows: dict[int, list[str]], path: Path) -> None:
             return
         log.info("%s, row %d: passed over as a summary ('%s').", path, number, label)
         del rows[number]
+
+
+def table_of(rows: Collection[Mapping[str, str]]) -> Table:
+    """Return rows as columns, in the order that they first appear. A cell that a row lacks is blank."""
+    columns = dict.fromkeys(name for row in rows for name in row)
+    return {name: [row.get(name, "") for row in rows] for name in columns}
 
 
 def default_ids(files: list[str]) -> list[str]:

@@ -102,7 +102,7 @@ def time_reading(
     in_time = first_reading[first_reading["end"] <= began + limit + 1e-6]
     if len(in_time) < len(spoken):
         words = words_marked_so_far(words, spoken, len(in_time))
-    attempted = words[~words["status"].isin([counting.NOT_REACHED, counting.OPTIONAL])]
+    attempted = words[~words["status"].isin(counting.UNCOUNTED)]
     last_word_end = float(np.nanmax([began, *words["end"]]))
     last_heard = float(np.max([began, *in_time["end"]]))
     recorded = min(limit, recording_end - began)

@@ -23,8 +23,8 @@ NOISE_SD, NOISE_TENFOLD = 0.2, 15
 
 def wcpm_interval(reading: TimedReading, signal_to_noise: float) -> tuple[float, float]:
     """Return a 90% interval for the WCPM that a careful listener would count. It always holds the reading's own."""
-    words = reading.words[~reading.words["status"].isin([counting.NOT_REACHED, counting.OPTIONAL])]
-    right = words["status"].isin([counting.CORRECT, counting.SELF_CORRECTED])
+    words = reading.words[~reading.words["status"].isin(counting.UNCOUNTED)]
+    right = words["status"].isin(counting.READ_RIGHT)
     # A word that was not judged, or is an error for another reason, is taken as it was marked.
     chance = words["confidence"].mask(words["late"] | words["told"]).fillna(right.astype(float))
     chance = chance.mask(right, 1 - FOUNDED_DOUBT * (1 - chance))

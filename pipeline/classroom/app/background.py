@@ -12,7 +12,7 @@ from orfkit.pipeline.classroom.app.recordings import end_abandoned, recorded_sec
 from orfkit.pipeline.classroom.marking.hearing import Hearing
 from orfkit.pipeline.classroom.records.database import NotFound, Records
 from orfkit.pipeline.classroom.records.entering import store_hearing
-from orfkit.pipeline.classroom.records.readings import NO_PASSAGE, load_reading
+from orfkit.pipeline.classroom.records.readings import load_reading, passage_text
 from orfkit.pipeline.classroom.records.results import recount
 from orfkit.pipeline.classroom.records.sounds import write_sound
 from orfkit.pipeline.output.formatting import explain_os_error
@@ -106,7 +106,7 @@ class BackgroundScorer(threading.Thread):
         return waiting is not None
 
     def _hear(self, records: Records, scorer: "LoadedScorer", id: int, passage: int) -> Hearing:
-        text = "" if passage == NO_PASSAGE else records.get("passages", passage)["text"]
+        text = passage_text(records, passage)
         for name in (own_recording(id), sound_copy(id)):
             if (self.folder / name).exists():
                 try:

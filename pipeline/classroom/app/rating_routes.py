@@ -7,7 +7,7 @@ from orfkit.cache import OrfkitError
 from orfkit.pipeline.classroom.app.context import pages, records, site, whole_number
 from orfkit.pipeline.classroom.pages.pupil_pages import sound_link
 from orfkit.pipeline.classroom.records import changes
-from orfkit.pipeline.classroom.records.readings import NO_PASSAGE, load_reading
+from orfkit.pipeline.classroom.records.readings import load_reading, passage_text
 from orfkit.pipeline.paths import sound_copy
 
 RATEABLE = "FROM results WHERE NOT excluded AND (wcpm IS NOT NULL OR score IS NOT NULL)"
@@ -40,8 +40,7 @@ def rate() -> str:
             "previous": whole_number("previous", 0),
         }
         if id:
-            passage = load_reading(records(), id).passage
-            text = "" if passage == NO_PASSAGE else records().get("passages", passage)["text"]
+            text = passage_text(records(), load_reading(records(), id).passage)
             context |= {"text": text, "sound": sound_link(site(), id)}
     return site().render("app/rate.html", **context)
 

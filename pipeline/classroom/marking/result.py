@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from orfkit.pipeline.classroom.benchmarks import Benchmarks
 from orfkit.pipeline.classroom.marking.corrections import Corrections, time_corrected
 from orfkit.pipeline.classroom.marking.hearing import Hearing, Score
 from orfkit.pipeline.reading.clock import TimedReading
@@ -31,6 +32,13 @@ class Result:
     timed: TimedReading | None = None  # None if there is no WCPM.
     counts: dict[str, float] = field(default_factory=dict)  # WCPM, its interval, the miscues and the times.
     listen: str = ""  # Why a teacher should listen to it, if there is a reason.
+
+    def category(self, benchmarks: Benchmarks, grade: str, season: str) -> str:
+        """Return the WCPM's category, or "" if it has no benchmark or the recording was cut short."""
+        if self.timed is None or self.timed.cut_short:
+            return ""
+        benchmark = benchmarks.find(grade, season, self.timed.limit)
+        return benchmark.names[benchmark.band(self.counts["wcpm"])] if benchmark else ""
 
 
 def count_reading(hearing: Hearing, limit: float, corrections: Corrections | None = None) -> Result:

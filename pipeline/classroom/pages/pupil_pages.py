@@ -9,7 +9,7 @@ from orfkit.pipeline.classroom.pages.marks import HEIGHT, POINTS, draw, mark
 from orfkit.pipeline.classroom.pages.site import Site
 from orfkit.pipeline.classroom.records.database import Records
 from orfkit.pipeline.classroom.records.pupils import load_pupil
-from orfkit.pipeline.classroom.records.readings import NO_PASSAGE, Change, Reading, word_list_checksum
+from orfkit.pipeline.classroom.records.readings import Change, Reading, passage_text, word_list_checksum
 from orfkit.pipeline.classroom.records.results import doubtful_words
 from orfkit.pipeline.classroom.summaries.standings import Standing, load_standings
 from orfkit.pipeline.paths import sound_copy
@@ -66,25 +66,15 @@ def reading_page(site: Site, reading: Reading, template: str = "reading.html", *
     if reading.hearing:
         words = mark(reading.hearing, result.timed)
         draw(words, reading.hearing)
-    text = (
-        ""
-        if reading.passage == NO_PASSAGE or not result.timed
-        else records.get("passages", reading.passage)["text"]
-    )
-    passage = parse_passage(text)
-    benchmark = records.benchmarks.find(
-        reading.details.get("grade", ""), reading.details.get("season", ""), reading.limit
-    )
-    category = ""
-    if benchmark and result.timed and not result.timed.cut_short:
-        category = benchmark.names[benchmark.band(result.counts["wcpm"])]
+    passage = parse_passage(passage_text(records, reading.passage) if result.timed else "")
+    grade, season = reading.details.get("grade", ""), reading.details.get("season", "")
     return site.render(
         template,
         reading=reading,
         result=result,
         row=reading_rows(records, [reading.id])[0],
         pupil=load_pupil(records, reading.pupil),
-        category=category,
+        category=result.category(records.benchmarks, grade, season),
         words=words,
         word_list=word_list_checksum(reading.hearing),
         doubtful=set(doubtful_words(reading)) if site.live else (),

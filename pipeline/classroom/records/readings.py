@@ -71,6 +71,10 @@ class Reading:
         return count_reading(self.hearing, self.limit, self.corrections)
 
 
+def passage_text(records: Records, passage: int) -> str:
+    return "" if passage == NO_PASSAGE else str(records.get("passages", passage)["text"])
+
+
 def printed_words(hearing: Hearing | None) -> list[str]:
     return list(map(str, hearing.words.get("word", []))) if hearing else []
 

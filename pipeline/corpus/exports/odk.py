@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from orfkit.cache import OrfkitError
 from orfkit.pipeline.corpus.file_finder import AUDIO_EXTENSIONS
-from orfkit.pipeline.corpus.manifest import Table, default_ids
+from orfkit.pipeline.corpus.manifest import Table, default_ids, table_of
 from orfkit.pipeline.corpus.reader_names import READER_COLUMNS
 from orfkit.pipeline.corpus.spreadsheets import read_sheet
 from orfkit.pipeline.output.formatting import counted
@@ -52,7 +52,8 @@ def read_odk(source: Path) -> tuple[Path, Table] | None:
             header, rows, _ = read_sheet(path, HEADER_MARKS)
         except OrfkitError:
             continue
-        cells = [dict(zip(_without_groups(header), row, strict=False)) for row in rows.values()]
+        names = _without_groups(header)
+        cells = [dict(zip(names, row, strict=False)) for row in rows.values()]
         audio = {
             column: None
             for row in cells
@@ -109,6 +110,5 @@ def _recordings(path: Path, submissions: list[dict[str, str]], audio_columns: li
         raise OrfkitError(
             f"{path}: every submission with a recording was rejected. Export the approved ones."
         )
-    columns = {name: None for row in rows for name in row}
-    table = {name: [row.get(name, "") for row in rows] for name in columns}
+    table = table_of(rows)
     return {"id": default_ids([file.removeprefix(f"{MEDIA}/") for file in table["file"]]), **table}

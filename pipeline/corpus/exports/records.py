@@ -7,7 +7,7 @@ from pathlib import Path
 
 from orfkit.cache import OrfkitError
 from orfkit.heads.data.ratings import find_targets, rater_columns
-from orfkit.pipeline.corpus.manifest import Table
+from orfkit.pipeline.corpus.manifest import Table, table_of
 from orfkit.pipeline.paths import RECORDS_FILE, sound_copy
 
 KEPT_DETAILS = ("school", "class", "grade", "season", "age", "gender")
@@ -50,5 +50,4 @@ def read_records(folder: Path) -> Table:
         raise OrfkitError(
             f"{folder}: these records hold no reading yet. Add some with `orfkit score` or `serve`."
         )
-    columns = {name: None for row in rows.values() for name in row}
-    return {name: [row.get(name, "") for row in rows.values()] for name in columns}
+    return table_of(rows.values())
