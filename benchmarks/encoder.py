@@ -19,13 +19,14 @@ from orfkit.cache.records import SAMPLE_RATE, Floats
 from orfkit.pipeline.devices import choose_device, fast_dtype
 from orfkit.pipeline.encoders.checkpoint import find_checkpoint
 from orfkit.pipeline.encoders.encoder import Encoder
+from orfkit.pipeline.encoders.shared_batches import SHARED_SECONDS
 from orfkit.pipeline.encoders.tuned.kernels import linear_kernel, without_cudnn_attention
 from orfkit.pipeline.output.formatting import aligned
 
 LARGE = {"hidden_size": 1024, "num_hidden_layers": 24, "num_attention_heads": 16, "intermediate_size": 4096}
 LV60 = {"feat_extract_norm": "layer", "do_stable_layer_norm": True, "conv_bias": True}
 LAYERS = range(25)
-BATCH_SECONDS = 30  # The same batch length as in `extract`.
+CPU_BATCH_SECONDS = 30  # The same batch length as in `extract`. On a GPU, it joins several of these.
 
 
 def seconds(work: Callable[[Sequence[Floats]], object], batches: Sequence[Sequence[Floats]]) -> float:
@@ -79,8 +80,9 @@ def main(device: torch.device) -> None:
 
     random = np.random.default_rng(0)
     gpu = device.type == "cuda"
+    batch_seconds = SHARED_SECONDS if gpu else CPU_BATCH_SECONDS
     if gpu:
-        batch_count = 30
+        batch_count = 10
     elif native_bfloat16:
         batch_count = 4
     else:
@@ -98,7 +100,7 @@ def main(device: torch.device) -> None:
     ]
     notes = []
     for length in (4, 25):
-        sizes = SAMPLE_RATE * length * random.uniform(0.75, 1.25, (batch_count, BATCH_SECONDS // length))
+        sizes = SAMPLE_RATE * length * random.uniform(0.75, 1.25, (batch_count, batch_seconds // length))
         ordered = np.sort(sizes, axis=None)[::-1].reshape(sizes.shape).astype(int)
         batches = [[random.standard_normal(size, np.float32) for size in row] for row in ordered]
         ours = seconds(lambda batch: encoders["fast"](batch, LAYERS), batches)

@@ -8,6 +8,9 @@ import torch
 
 from orfkit.cache import OrfkitError
 
+# On these, launching an operation costs more than computing it, so a whole batch goes through each one.
+BATCHING_DEVICE_TYPES = {"cuda"}
+
 log = logging.getLogger(__name__)
 
 
@@ -43,6 +46,11 @@ def _gpu_fault(name: str) -> str:
             "supports the card, from pytorch.org."
         )
     return ""
+
+
+def prefers_batches(device: torch.device) -> bool:
+    """Return whether a device is quickest on a few large operations. A CPU prefers small ones that fit its cache."""
+    return device.type in BATCHING_DEVICE_TYPES
 
 
 def fast_dtype(device: torch.device) -> torch.dtype:

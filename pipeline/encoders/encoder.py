@@ -4,6 +4,7 @@ import math
 from collections import deque
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import accumulate, compress, pairwise
 from pathlib import Path
 
@@ -12,11 +13,12 @@ import torch
 from torch import Tensor
 
 from orfkit.cache.records import SAMPLE_RATE, Floats, Frames
-from orfkit.pipeline.devices import fast_dtype
+from orfkit.pipeline.devices import fast_dtype, prefers_batches
 from orfkit.pipeline.encoders.checkpoint import Checkpoint
 from orfkit.pipeline.encoders.families import FAMILIES
 from orfkit.pipeline.encoders.frames_on_disk import FramesOnDisk
 from orfkit.pipeline.encoders.network import Network
+from orfkit.pipeline.encoders.shared_batches import SharedBatches
 from orfkit.pipeline.encoders.tuned.precision_check import choose_float32_parts
 
 
@@ -27,9 +29,8 @@ class Encoding:
     mean: Floats  # (layers + 1, dim)
     sd: Floats  # (layers + 1, dim)
     frames: Mapping[int, Frames]
-    contours: Mapping[
-        str, Floats
-    ]  # Each is (frames, columns): a CTC head's `log_probs`, or the listener's outputs.
+    # Each is (frames, columns): a CTC head's `log_probs`, or the listener's outputs.
+    contours: Mapping[str, Floats]
 
 
 class Encoder:
@@ -53,6 +54,7 @@ class Encoder:
         self.float32_parts: list[int] | None = None
         self._too_many_samples = math.inf  # A batch of this size has run out of memory.
         self._recent_windows: deque[tuple[Tensor, object, Encoding]] = deque(maxlen=0)
+        self._shared = SharedBatches[Encoding]()
         family = FAMILIES[checkpoint.model_type]
         plain = family.load(checkpoint.folder, self.shape, device)
         exact = family.tune(plain, torch.float32) if tuned else None
@@ -69,7 +71,6 @@ class Encoder:
         """Keep the encodings of this many windows, so that a recording that grows costs only its new part."""
         self._recent_windows = deque(maxlen=count)
 
-    @torch.inference_mode()
     def __call__(
         self, waveforms: Sequence[Floats], frames: Collection[int], scratch: Path | None = None
     ) -> list[Encoding]:
@@ -78,6 +79,15 @@ class Encoder:
         Waveforms of similar lengths make the best batches. Frames of long recordings are buffered on disk, in
         the folder `scratch`.
         """
+        encode = partial(self._all, frames=frames, scratch=scratch)
+        if prefers_batches(self.device):
+            return self._shared.run(encode, waveforms, options=(set(frames), scratch))
+        return encode(waveforms)
+
+    @torch.inference_mode()
+    def _all(
+        self, waveforms: Sequence[Floats], frames: Collection[int], scratch: Path | None
+    ) -> list[Encoding]:
         fits = [len(waveform) <= self.shape.one_pass_seconds * SAMPLE_RATE for waveform in waveforms]
         short = iter(self._in_one_pass(list(compress(waveforms, fits)), frames))
         return [

@@ -26,9 +26,8 @@ class Shape:
     one_pass_seconds: float = 90
     kept_seconds: float = 30  # At most this much of each window's output is kept.
     context_seconds: float = 5  # Each window also takes in this much audio on either side.
-    fixed_windows: bool = (
-        False  # Whether windows start at fixed times, and not so that they are of one length.
-    )
+    # Whether windows start at fixed times, and not so that they are of one length.
+    fixed_windows: bool = False
     pads_input: bool = False  # Whether every input is padded to `one_pass_seconds`.
 
     def frame_count(self, samples: int) -> int:

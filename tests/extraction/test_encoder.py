@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -9,18 +11,20 @@ import numpy as np
 import pytest
 import torch
 from checkpoints import KINDS, RELATIVES, save_checkpoint
-from corpora import speech, write_corpus
+from corpora import speech, wait_until, write_corpus
 from safetensors.torch import load_file, save_file
 from transformers import AutoModelForCTC, Wav2Vec2FeatureExtractor, WhisperFeatureExtractor, WhisperModel
 
 from orfkit import pipeline
 from orfkit.cache import FeatureCache, OrfkitError
+from orfkit.pipeline import devices
 from orfkit.pipeline.devices import cpu_has_bfloat16
 from orfkit.pipeline.encoders import encoder as encoder_module
 from orfkit.pipeline.encoders.checkpoint import find_checkpoint
 from orfkit.pipeline.encoders.encoder import Encoder
 from orfkit.pipeline.encoders.hub import BASE_MODEL
-from orfkit.pipeline.encoders.tuned import kernels
+from orfkit.pipeline.encoders.shared_batches import SharedBatches
+from orfkit.pipeline.encoders.tuned import kernels, wav2vec2_stem
 from orfkit.pipeline.encoders.tuned.transformer import TunedNetwork
 
 CPU = torch.device("cpu")
@@ -228,6 +232,69 @@ def test_running_out_of_memory_shrinks_the_batch_for_good(tiny):
             [e.mean for e in small(waveforms, [])], [e.mean for e in expected], atol=1e-5
         )
     assert tried == [8, 4, *[2] * 8]
+
+
+@pytest.fixture
+def as_on_a_gpu(monkeypatch):
+    """The route that a GPU takes, which any device can compute."""
+    monkeypatch.setattr(devices, "BATCHING_DEVICE_TYPES", {"cpu"})
+    monkeypatch.setitem(wav2vec2_stem.TILE_FRAMES, "cpu", wav2vec2_stem.TILE_FRAMES["cuda"])
+    monkeypatch.setattr(kernels, "PREFER_ONEDNN", False)
+
+
+@pytest.mark.parametrize("precision", TOLERANCE)
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_padded_batch_matches_each_recording_alone(
+    checkpoints, kind, precision, as_on_a_gpu, with_bfloat16
+):
+    waveforms = noise(40_000, 4000, 16_399, 16_400, 400)
+    encodings = Encoder(find_checkpoint(str(checkpoints[kind])), precision, CPU)(waveforms, range(25))
+    for encoding, (layers, _) in zip(encodings, reference(checkpoints[kind], waveforms), strict=True):
+        for number, layer in enumerate(layers):
+            assert error(encoding.frames[number].decode(), layer) <= TOLERANCE[precision]
+
+
+def test_a_batch_launches_as_many_products_as_one_recording(checkpoints, as_on_a_gpu):
+    encoder = Encoder(find_checkpoint(str(checkpoints["pre-norm"])), "exact", CPU)
+
+    def launches(waveforms):
+        with torch.profiler.profile() as profile:
+            encoder(waveforms, range(25))
+        costly = ("aten::linear", "aten::scaled_dot_product_attention", "aten::layer_norm")
+        return sum(event.name in costly for event in profile.events())
+
+    assert launches(noise(*range(8000, 9200, 100))) == launches(noise(8000)) > 24
+
+
+def test_threads_that_wait_for_a_gpu_share_a_batch_and_its_error():
+    shared, busy, batches = SharedBatches(), threading.Event(), []
+
+    def encode(waveforms):
+        batches.append(sorted(map(len, waveforms)))
+        busy.wait()
+        if 7 in batches[-1]:
+            raise MemoryError
+        return list(map(len, waveforms))
+
+    requests = [([1], "a"), ([2, 3], "a"), ([6], "b"), ([4], "a"), ([7], "b")]
+    with ThreadPoolExecutor(len(requests)) as pool:
+        futures = [pool.submit(shared.run, encode, noise(*requests[0][0]), "a")]
+        wait_until(lambda: batches)
+        futures += [pool.submit(shared.run, encode, noise(*sizes), key) for sizes, key in requests[1:]]
+        wait_until(lambda: len(shared._waiting) == 4)
+        busy.set()
+    assert sorted(batches) == [[1], [2, 3, 4], [6, 7]]
+    assert [futures[n].result() for n in (0, 1, 3)] == [[1], [2, 3], [4]]
+    assert all(isinstance(futures[n].exception(), MemoryError) for n in (2, 4))
+
+
+def test_extracting_in_shared_batches_stores_the_same_cache(tiny, tmp_path, request):
+    manifest = write_corpus(tmp_path, speakers=6, each=4)
+    pipeline.extract(manifest, model=tiny, cache="alone", precision="exact", egemaps=False)
+    request.getfixturevalue("as_on_a_gpu")
+    pipeline.extract(manifest, model=tiny, cache="shared", precision="exact", egemaps=False, jobs=3)
+    alone, shared = FeatureCache("alone"), FeatureCache("shared")
+    assert all(error(shared.frames(id, 2), alone.frames(id, 2)) < 1e-3 for id in alone.ids)
 
 
 def test_a_checkpoint_that_asks_for_no_normalising_gets_none(checkpoints, tmp_path):

@@ -1,15 +1,17 @@
 """Matrix products and attention, by the quickest route on each device."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from functools import partial
+from functools import lru_cache, partial
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers.activations import GELUActivation
+
+from orfkit.pipeline.devices import prefers_batches
 
 Transform = Callable[[Tensor], Tensor]
 
@@ -71,12 +73,41 @@ def without_cudnn_attention(device: torch.device) -> AbstractContextManager[obje
     return sdpa_kernel(backends) if device.type == "cuda" else nullcontext()
 
 
-def attend(qkv: Tensor, out: Tensor) -> None:
-    """Compute self-attention within one recording, and write it to `out`.
+def attend(qkv: Tensor, lengths: Sequence[int]) -> Tensor:
+    """Return self-attention within each of several sequences, which lie end to end and have these `lengths`.
 
-    `qkv` has shape (frames, 3, heads, width), with its queries already scaled. `out` has shape (frames, heads,
-    width).
+    `qkv` has shape (frames, 3, heads, width), with its queries already scaled. The result is (frames, heads, width).
     """
+    with without_cudnn_attention(qkv.device):
+        if len(lengths) > 1 and prefers_batches(qkv.device):
+            return _attend_padded(qkv, lengths)
+        attended = torch.empty_like(qkv[:, 0])
+        for sequence, out in zip(qkv.split(list(lengths)), attended.split(list(lengths)), strict=True):
+            _attend_one(sequence, out)
+        return attended
+
+
+def _attend_padded(qkv: Tensor, lengths: Sequence[int]) -> Tensor:
+    """Pad the sequences to one length, so that a single operation serves them all."""
+    rows, is_frame, places = _padding(tuple(lengths), qkv.device)
+    q, k, v = qkv[rows].permute(2, 0, 3, 1, 4)  # Each is (sequences, heads, longest, width).
+    attended = functional.scaled_dot_product_attention(q, k, v, is_frame[:, None, None], scale=1.0)
+    return attended.transpose(1, 2).flatten(0, 1)[places]
+
+
+@lru_cache(maxsize=1)  # Every block asks for the same one.
+def _padding(lengths: tuple[int, ...], device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
+    """Return the packed row of each padded place, whether the place is a real frame, and each packed row's place."""
+    counts = torch.tensor(lengths)[:, None]
+    steps = torch.arange(max(lengths))
+    is_frame = steps < counts  # (sequences, longest)
+    rows = torch.where(is_frame, counts.cumsum(0) - counts + steps, 0)
+    places = is_frame.flatten().nonzero()[:, 0]
+    return rows.to(device), is_frame.to(device), places.to(device)
+
+
+def _attend_one(qkv: Tensor, out: Tensor) -> None:
+    """Compute self-attention within one sequence, and write it to `out`."""
     if not _prefers_onednn(qkv) or len(qkv) < QUERY_TILE:
         q, k, v = (qkv.float() if _prefers_onednn(qkv) else qkv).permute(1, 2, 0, 3)[:, None]
         out.copy_(functional.scaled_dot_product_attention(q, k, v, scale=1.0)[0].transpose(0, 1))

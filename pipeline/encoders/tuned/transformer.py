@@ -8,10 +8,11 @@ import torch
 from torch import Tensor, nn
 
 from orfkit.cache.records import Floats
+from orfkit.pipeline.devices import prefers_batches
 from orfkit.pipeline.encoders.network import Network
-from orfkit.pipeline.encoders.tuned.kernels import attend, linear_kernel, without_cudnn_attention
+from orfkit.pipeline.encoders.tuned.kernels import attend, linear_kernel
 
-TILE_ROWS = {"cpu": 512, "cuda": 1 << 15}  # This many frames go through the feed-forward layers at once.
+TILE_ROWS = 512  # On a CPU, this many frames go through the feed-forward layers at once.
 
 
 class Stem(Protocol):
@@ -60,12 +61,10 @@ class Block:
     def __call__(self, x: Tensor, lengths: Sequence[int]) -> Tensor:
         """Take and return (all frames, dim). Each sequence, of these `lengths`, attends only to itself."""
         qkv = self.qkv(self.attention_norm(x) if self.pre_norm else x).view(len(x), 3, self.heads, -1)
-        attended = torch.empty_like(qkv[:, 0])
-        with without_cudnn_attention(x.device):
-            for sequence, out in zip(qkv.split(list(lengths)), attended.split(list(lengths)), strict=True):
-                attend(sequence, out)
-        rows = TILE_ROWS[x.device.type]
-        return torch.cat(list(map(self._feed_forward, x.split(rows), attended.flatten(1).split(rows))))
+        attended = attend(qkv, lengths).flatten(1)
+        if prefers_batches(x.device):
+            return self._feed_forward(x, attended)
+        return torch.cat(list(map(self._feed_forward, x.split(TILE_ROWS), attended.split(TILE_ROWS))))
 
     def _feed_forward(self, x: Tensor, attended: Tensor) -> Tensor:
         x = x + self.merge(attended)

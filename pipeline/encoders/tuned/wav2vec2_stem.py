@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import accumulate
 from typing import Any
 
 import torch
@@ -24,6 +25,7 @@ class Wav2Vec2Stem:
         """`model` is transformers' `Wav2Vec2Model` or one like it."""
         self.shape, self.group_norm = shape, shape.front_end_norm == "group"
         self.first, *later = model.feature_extractor.conv_layers
+        self.device = self.first.conv.weight.device
         # Each convolution costs half as much as the one before, but rounding it does just as much harm. So only the
         # first of the later ones runs in reduced precision.
         self.later = [
@@ -34,23 +36,27 @@ class Wav2Vec2Stem:
         self.norm = nn.Identity() if shape.pre_norm else model.encoder.layer_norm
 
     def prepare(self, samples: Floats) -> Callable[[range], Tensor]:
-        """Return a function from a range of frames to their convolutional features.
+        """Return a function from a range of frames to their samples or, under a group norm, their features.
 
-        Normalisation uses the whole recording's statistics, so any range comes out as it would in a single pass.
+        Normalisation uses the whole recording's statistics, so any range comes out as it would in a single pass. A
+        group norm gives each recording its own first layer, so such recordings cannot be convolved together.
         """
-        conv = self.first.conv
-        waveform = torch.from_numpy(samples).to(conv.weight.device)
+        waveform = torch.from_numpy(samples)
         if self.shape.normalise:
             waveform = (waveform - waveform.mean()).div_((waveform.var(correction=0) + 1e-7).sqrt())
-        weight, bias = self._first_layer(waveform.unfold(0, conv.kernel_size[0], conv.stride[0]))
-        first = linear_kernel(weight, bias, torch.float32, self._norm_and_activation(self.first))
-        return partial(self._convolved, waveform, first)
+        if not self.group_norm:
+            return partial(self._samples_under, waveform)
+        waveform = waveform.to(self.device)
+        first = self._first_layer(*self._with_group_norm(self._patches(waveform)))
+        return lambda frames: self._convolved(self._samples_under(waveform, frames), first)
 
     def embed(self, inputs: Sequence[Tensor]) -> tuple[Tensor, list[int]]:
-        projected = [self.projection(x) for x in inputs]
+        features = inputs if self.group_norm else self._convolved_together(inputs)
+        lengths = [len(x) for x in features]
+        projected = self.projection(torch.cat(list(features)))
         # HuBERT's projection returns a tensor, and the others return a pair.
-        sequences = [x[0] if isinstance(x, tuple) else x for x in projected]
-        return self.norm(torch.cat(sequences) + self.positions(sequences)), [len(x) for x in sequences]
+        x = projected[0] if isinstance(projected, tuple) else projected
+        return self.norm(x + self.positions(x.split(lengths))), lengths
 
     def _norm_and_activation(self, layer: Any) -> Transform:
         """Return what follows a convolution: its activation, after its layer norm if it has one."""
@@ -66,30 +72,49 @@ class Wav2Vec2Stem:
         product = linear_kernel(weight, layer.conv.bias, dtype, self._norm_and_activation(layer))
         return lambda x: product(x.to(dtype).flatten().unfold(0, kernel * x.shape[1], stride * x.shape[1]))
 
-    def _convolved(self, waveform: Tensor, first: Transform, frames: range) -> Tensor:
-        """Return the front end's output for these frames, with shape (frames, channels)."""
-        shape, conv = self.shape, self.first.conv
-        tile = TILE_FRAMES[waveform.device.type]
+    def _first_layer(self, weight: Tensor, bias: Tensor | None) -> Transform:
+        """Return a function that applies the first convolutional layer to samples. `weight` is (channels, kernel)."""
+        product = linear_kernel(weight, bias, torch.float32, self._norm_and_activation(self.first))
+        return lambda waveform: product(self._patches(waveform))
+
+    def _patches(self, waveform: Tensor) -> Tensor:
+        return waveform.unfold(0, self.first.conv.kernel_size[0], self.first.conv.stride[0])
+
+    def _samples_under(self, waveform: Tensor, frames: range) -> Tensor:
+        return waveform[
+            frames.start * self.shape.stride : (frames.stop - 1) * self.shape.stride + self.shape.window
+        ]
+
+    def _convolved(self, waveform: Tensor, first: Transform) -> Tensor:
+        """Return the front end's output for these samples, with shape (frames, channels)."""
+        count, tile = self.shape.frame_count(len(waveform)), TILE_FRAMES[waveform.device.type]
         tiles = []
-        for start in frames[::tile]:
-            count = min(tile, frames.stop - start)
-            part = waveform[start * shape.stride :][: (count - 1) * shape.stride + shape.window]
-            x = first(part.unfold(0, conv.kernel_size[0], conv.stride[0]))
+        for start in range(0, count, tile):
+            x = first(self._samples_under(waveform, range(start, min(start + tile, count))))
             for convolution in self.later:
                 x = convolution(x)
             tiles.append(x)
         return torch.cat(tiles).float()
 
-    def _first_layer(self, patches: Tensor) -> tuple[Tensor, Tensor | None]:
-        """Return the first convolution's weight and bias, with any group norm folded in.
+    def _convolved_together(self, waveforms: Sequence[Tensor]) -> list[Tensor]:
+        """Convolve recordings end to end, each padded to whole strides, and drop the frames that span two."""
+        stride = self.shape.stride
+        padded = [functional.pad(waveform, (0, -len(waveform) % stride)) for waveform in waveforms]
+        first = self._first_layer(self.first.conv.weight[:, 0], self.first.conv.bias)
+        joined = self._convolved(torch.cat(padded).to(self.device), first)
+        starts = accumulate((len(waveform) // stride for waveform in padded), initial=0)
+        return [
+            joined[start : start + self.shape.frame_count(len(waveform))]
+            for start, waveform in zip(starts, waveforms, strict=False)
+        ]
+
+    def _with_group_norm(self, patches: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the first convolution's weight and bias, with the group norm folded in.
 
         That norm takes each channel's mean and variance over the whole recording. Both follow from the
         mean and covariance of the input patches, so no tile needs to see another.
         """
-        weight = self.first.conv.weight[:, 0]  # (channels, kernel)
-        if not self.group_norm:
-            return weight, self.first.conv.bias
-        norm, weight = self.first.layer_norm, weight.double()
+        norm, weight = self.first.layer_norm, self.first.conv.weight[:, 0].double()
         blocks = patches.split(1 << 18)
         mean = torch.stack([block.sum(0, dtype=torch.float64) for block in blocks]).sum(0) / len(patches)
         centred = (block - mean for block in blocks)

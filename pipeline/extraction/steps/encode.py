@@ -1,8 +1,6 @@
 """The single pass over the audio, which gives acoustic features, encoder layers and alignments with the texts."""
 
-import threading
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,8 +16,6 @@ from orfkit.pipeline.extraction.steps.readings import read_all, with_vectors
 
 if TYPE_CHECKING:
     from orfkit.pipeline.encoders.encoder import Encoder
-
-_gpu_in_use = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -76,9 +72,8 @@ def _run_encoders(
     every_layer = range(encoder.checkpoint.model.layers + 1)
     layers = {layer for task, _ in batch for layer in (every_layer if task.word_vectors else task.frames)}
     try:
-        with _gpu_in_use if encoder.device.type == "cuda" else nullcontext():
-            encodings = encoder(waveforms, layers, scratch)
-            recognitions = encodings if aligner is encoder else aligner(waveforms, ())
+        encodings = encoder(waveforms, layers, scratch)
+        recognitions = encodings if aligner is encoder else aligner(waveforms, ())
     except OutOfMemoryError as error:
         raise OrfkitError(
             f"{batch[0][0].file.path}: even alone, it does not fit in the GPU's memory. Free some, or go on with "
