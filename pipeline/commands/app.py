@@ -13,6 +13,9 @@ from orfkit.cache import OrfkitError
 from orfkit.pipeline.commands import options
 from orfkit.pipeline.output.formatting import explain_os_error
 
+# Python looks for garbage after this many new objects. Its default of 700 costs a second while torch is imported.
+GARBAGE_THRESHOLD = 200_000
+
 
 def _skip_last_collection() -> None:
     """Save the half second that exiting spends searching torch's objects for garbage."""
@@ -22,6 +25,7 @@ def _skip_last_collection() -> None:
 
 def _call(name: str, given: dict[str, Any]) -> None:
     """Call the `orfkit.pipeline` function of this name with the options that were given, and print its result."""
+    gc.set_threshold(GARBAGE_THRESHOLD)
     atexit.register(_skip_last_collection)
     log = logging.getLogger("orfkit")
     log.handlers = [logging.StreamHandler()]

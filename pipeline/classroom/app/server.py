@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     from orfkit.pipeline.classroom.loaded_scorer import LoadedScorer
 
 DEFAULT_PORT = 8765
-GARBAGE_THRESHOLD = 200_000  # A page of a whole programme makes about this many objects, and frees them all.
 
 
 def serve(
@@ -85,9 +84,8 @@ def serve(
         with lock, _listening_socket(port) as listening:
             background = BackgroundScorer(opened.folder, load, limit)
             secret = opened.setting("secret")
-            logging.getLogger("waitress.queue").setLevel(
-                logging.ERROR
-            )  # It warns whenever requests wait their turn.
+            # Waitress would warn whenever requests wait their turn.
+            logging.getLogger("waitress.queue").setLevel(logging.ERROR)
             server = create_server(
                 make_app(background, secret), sockets=[listening], max_request_body_size=MAX_UPLOAD + 1
             )
@@ -100,7 +98,6 @@ def serve(
                 print(
                     f"These records are empty. To see the demo's, give --records {DEMO_RECORDS}.", flush=True
                 )
-            gc.set_threshold(GARBAGE_THRESHOLD)
             background.start()
             try:
                 server.run()
