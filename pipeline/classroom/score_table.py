@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from statistics import mode
 
 import pandas as pd
 
@@ -10,7 +9,7 @@ from orfkit.heads.data.ratings import COUNT_COLUMNS, scored_columns
 from orfkit.pipeline.classroom.benchmarks import Benchmarks
 from orfkit.pipeline.classroom.marking.hearing import score_column
 from orfkit.pipeline.classroom.marking.result import Result
-from orfkit.pipeline.classroom.norms import band_number, norm_band, percentiles
+from orfkit.pipeline.classroom.norms import norm_band, percentiles
 from orfkit.pipeline.corpus.sources import Corpus
 from orfkit.pipeline.output.formatting import counted
 from orfkit.pipeline.reading.clock import TimedReading
@@ -52,27 +51,6 @@ def score_table(
     table["problem"] = [result.problem for result in results]
     _warn_of_unknown_classes(classes, benchmarks)
     return _manifest_columns(corpus, set(table.columns)).join(table)
-
-
-def in_order_of_need(scores: pd.DataFrame, first_score: str) -> pd.DataFrame:
-    """Return the rows sorted by norm band, then WCPM, then score, lowest first. Rows with no result come last.
-
-    A row with no band is ranked by the norms of its own grade and season or, if it has none, by the class's most
-    common norms.
-    """
-    rank = pd.Series(0.0, scores.index).where(scores["wcpm"].notna())
-    if (scores["norm_band"] != "").any():
-        norms = [
-            percentiles(grade, season)
-            for grade, season in zip(scores["grade"], scores["season"], strict=True)
-        ]
-        commonest_norms = mode(cuts for cuts in norms if cuts)
-        rank += [
-            band_number(wcpm, cuts or commonest_norms)
-            for wcpm, cuts in zip(scores["wcpm"].fillna(0), norms, strict=True)
-        ]
-    keys = pd.DataFrame({"band": rank, "wcpm": scores["wcpm"], "score": scores[first_score]})
-    return scores.loc[keys.sort_values(["band", "wcpm", "score"], kind="stable").index]
 
 
 def word_table(readings: Mapping[str, TimedReading]) -> pd.DataFrame:

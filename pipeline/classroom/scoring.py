@@ -27,7 +27,8 @@ from orfkit.pipeline.classroom.records.sounds import write_sound
 from orfkit.pipeline.classroom.report import Report, write_report
 from orfkit.pipeline.classroom.score_cache import discard_if_damaged
 from orfkit.pipeline.classroom.score_features import extract_for_scoring, scorer_request
-from orfkit.pipeline.classroom.score_table import in_order_of_need, score_table, word_table
+from orfkit.pipeline.classroom.score_table import score_table, word_table
+from orfkit.pipeline.classroom.summaries.standings import readings_in_order_of_need
 from orfkit.pipeline.corpus.groups import parse_columns
 from orfkit.pipeline.corpus.passage_files import describe_left_out, read_passages
 from orfkit.pipeline.corpus.reader_names import Reader
@@ -52,10 +53,11 @@ class Scores:
     left_out: list[str]  # Notes on the text of each passage file that was not counted.
     unmatched: list[str]  # Notes on each row that could not be given to one pupil of its own.
     report: Report
+    in_order_of_need: list[str]  # The rows' ids, as the report lists them.
 
     def __str__(self) -> str:
         targets = list(map(score_column, self.scorer.targets))
-        shown = in_order_of_need(self.table, targets[0]).head(SHOWN_ROWS)
+        shown = self.table.set_index("id", drop=False).loc[self.in_order_of_need[:SHOWN_ROWS]]
         rows: list[list[object]] = [["id", "WCPM", "% correct", *(f"{t} [90%]" for t in targets), ""]]
         for row in shown.to_dict("records"):
             counts = (
@@ -182,9 +184,8 @@ def score(
         request = scorer_request(loaded, model, Catalog.load(folder) if is_cache(folder) else None)
         request = replace(request, device=device, jobs=jobs, scheduler=scheduler)
         if request.word_vectors and passages and not all(corpus.column("text")):
-            request = replace(
-                request, frames="all"
-            )  # Words are known only after the passage has been chosen.
+            # Words are known only after the passage has been chosen.
+            request = replace(request, frames="all")
         opened.note_place(folder, "cache")
         erased_keys = set(opened.column("SELECT audio FROM erased_audio"))
         corpus, features = extract_for_scoring(corpus, passages, folder, request, cache is None, erased_keys)
@@ -203,13 +204,16 @@ def score(
             write_csv(draft / "scores.csv", table)
             write_csv(draft / "words.csv", words)
             report = write_report(draft, opened, results)
+        ordered = readings_in_order_of_need(opened, intake.readings.values())
+    places = {reading: place for place, reading in enumerate(ordered)}
+    ids = sorted(corpus.table["id"], key=lambda id: places.get(intake.readings[id], len(places)))
     if words.empty and (table["problem"] != "").all():
         failed = table[["id", "file", "problem"]].to_numpy()[:SHOWN_ROWS]
         causes = aligned([("", f"{file or id}:", problem) for id, file, problem in failed])
         raise OrfkitError(
             f"{corpus.source}: no recording could be scored. {results.path / 'scores.csv'} has each cause.\n{causes}"
         )
-    return Scores(results.path, table, words, loaded, describe_left_out(corpus), intake.notes(), report)
+    return Scores(results.path, table, words, loaded, describe_left_out(corpus), intake.notes(), report, ids)
 
 
 @contextmanager

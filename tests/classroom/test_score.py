@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from bs4 import BeautifulSoup
 from corpora import RATE, edit_rows, orfkit, read_rows, speech, write_rows, write_wav
 from scipy import signal
 
@@ -16,7 +17,6 @@ from orfkit.heads.evaluation.score_intervals import ScoreIntervals
 from orfkit.heads.models.fusion_features import fusion_features
 from orfkit.pipeline.audio import decode
 from orfkit.pipeline.classroom.norms import norm_band
-from orfkit.pipeline.classroom.score_table import in_order_of_need
 from orfkit.pipeline.corpus.passage_files import read_passages
 from orfkit.pipeline.paths import BUNDLED, SAMPLE
 from orfkit.pipeline.reading.version import reading_version
@@ -270,11 +270,19 @@ def test_score_fails_when_nothing_could_be_scored_and_names_each_file(rated):
     assert f"not found at {Path.cwd() / 'gone.wav'}" in read_rows("out/scores.csv")[0]["problem"]
 
 
-def test_a_blank_grade_leaves_the_others_in_order_of_need():
-    rows = [("a", 95, "5"), ("b", 68, "2"), ("c", 40, ""), ("d", 120, "2"), ("e", np.nan, "2")]
-    table = pd.DataFrame(rows, columns=["id", "wcpm", "grade"]).assign(season="winter", fluency=5.0)
-    table["norm_band"] = [norm_band(wcpm, grade, "winter") for _, wcpm, grade in rows]
-    assert in_order_of_need(table, "fluency")["id"].tolist() == list("cabde")
+def test_a_blank_grade_leaves_the_others_in_order_of_need(scored):
+    root, _ = scored
+    rows = [
+        {"id": "fast", "file": root / "class/kite.wav", "grade": "2"},
+        {"id": "silent", "file": root / "class/silent.wav", "grade": "2"},
+        {"id": "no grade", "file": root / "class/little.wav", "grade": ""},
+        {"id": "fast for a younger child", "file": root / "class/quiet.wav", "grade": "6"},
+    ]
+    write_rows("class.csv", [row | {"name": row["id"], "text": KITE["text"]} for row in rows])
+    scores = pipeline.score("class.csv", season="winter", cache=root / "cache", out="out")
+    assert scores.in_order_of_need == ["no grade", "fast for a younger child", "fast", "silent"]
+    listed = BeautifulSoup(Path("out/report.html").read_text(), "html.parser").select("tbody th a")
+    assert [link.text for link in listed] == scores.in_order_of_need
 
 
 def test_samples_in_memory_score_as_their_file_does(scored):

@@ -14,9 +14,8 @@ MAX_READINGS = 8
 class Waiting(NamedTuple):
     reading: int
     flagged: bool  # Whether the whole reading should be heard. If not, its doubtful words should.
-    on_the_line: (
-        bool  # Whether its interval reaches both sides of the WCPM below which a child is called slow.
-    )
+    # Whether its interval reaches both sides of the WCPM below which a child is called slow.
+    on_the_line: bool
     seconds: float  # How long it will take.
 
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from orfkit.pipeline.classroom.benchmarks import Benchmark, Benchmarks
 from orfkit.pipeline.classroom.records.database import Records
+from orfkit.pipeline.classroom.records.rounds import list_rounds, round_before
 from orfkit.pipeline.classroom.summaries.selection import Selection
 
 SLOW, INACCURATE, STOPPED, NOT_IMPROVING = "slow", "inaccurate", "stopped early", "not improving"
@@ -142,6 +143,20 @@ def in_order_of_need(standings: Sequence[Standing], earlier: Mapping[int, float]
         return not standing.reasons(earlier.get(figures.pupil)), band, figures.wcpm, figures.score or 0
 
     return sorted(standings, key=need)
+
+
+def readings_in_order_of_need(records: Records, readings: Iterable[int]) -> list[int]:
+    """Return some readings as the class pages would list them, the latest round first. Excluded ones are left out."""
+    selection, rounds = Selection(readings=frozenset(readings)), list_rounds(records)
+    by_round = defaultdict(list)
+    for standing in load_standings(records, selection):
+        by_round[standing.figures.round].append(standing)
+    ordered = []
+    for name in (each.name for each in reversed(rounds) if each.name in by_round):
+        earlier = wcpm_by_pupil(records, round_before(rounds, name))
+        for standing in in_order_of_need(by_round[name], earlier):
+            ordered += standing.readings
+    return ordered
 
 
 @dataclass(frozen=True)
