@@ -13,7 +13,7 @@ from orfkit.pipeline.classroom.marking.hearing import Hearing
 from orfkit.pipeline.classroom.marking.result import Result, count_reading
 from orfkit.pipeline.classroom.records.database import Records
 from orfkit.pipeline.classroom.records.entering import Arrival, add_passage, enter, store_hearing
-from orfkit.pipeline.classroom.records.pupils import Register, load_pupil
+from orfkit.pipeline.classroom.records.pupils import Pupil, Register, load_pupil
 from orfkit.pipeline.classroom.records.readings import Reading
 from orfkit.pipeline.classroom.records.results import recount
 from orfkit.pipeline.classroom.records.roster import RosterIndex
@@ -121,12 +121,10 @@ class Intake:
         unlisted = (row for row in rows if self.unmatched.get(row["id"]) == NOT_ON_ROSTER)
         return erased | {row["id"] for row in unlisted if register.was_erased(_reader_or_file_name(row))}
 
-    def _find_named_pupils(
-        self, rows: Sequence[Mapping[str, str]], rounds: Sequence[str], keys: Mapping[str, str]
-    ) -> None:
+    def _find_named_pupils(self, corpus: Corpus, rounds: Sequence[str], keys: Mapping[str, str]) -> None:
         """With no roster, take each row's pupil from its own columns."""
         register = Register(self.records)
-        rows = [{**row, "class": row.get("class") or row.get("team", "")} for row in rows]
+        rows = [{**row, "class": row.get("class") or row.get("team", "")} for row in corpus.rows()]
         readers = [Reader.of(row) for row in rows]
         occasions = [
             (reader.key, name, row.get("text"))
@@ -136,14 +134,13 @@ class Intake:
         takes = Counter(occasion for occasion, audio in recordings if audio)
         children: dict[Reader, list[Mapping[str, str]]] = {}
         for row, reader, occasion in zip(rows, readers, occasions, strict=True):
-            if len(register.find(reader)) > 1:
+            found = register.find(reader)
+            by_name_alone = reader.name and not reader.code and row.get("text") and not row.get("assignment")
+            if len(found) > 1:
                 self.unmatched[row["id"]] = SEVERAL_PUPILS
-            elif (
-                reader.name
-                and not reader.code
-                and row.get("text")
-                and takes[occasion] > 1
-                and not row.get("assignment")
+            elif by_name_alone and (
+                takes[occasion] > 1
+                or (found and self._has_another_take(found[0], corpus, row, occasion[1], keys))
             ):
                 self.unmatched[row["id"]] = SAME_NAME
             elif reader.is_named:
@@ -154,6 +151,23 @@ class Intake:
         for own, pupil in zip(children.values(), register.enrol(latest), strict=True):
             if pupil:
                 self.pupils |= {row["id"]: pupil for row in own}
+
+    def _has_another_take(
+        self, pupil: Pupil, corpus: Corpus, row: Mapping[str, str], round: str, keys: Mapping[str, str]
+    ) -> bool:
+        """Return whether an earlier run gave a pupil of no class another file of this row's passage and round."""
+        if pupil.reader.class_name:
+            return False
+        takes = self.records.rows(
+            "SELECT audio, file FROM results JOIN readings ON readings.id = results.reading "
+            "JOIN passages ON passages.id = results.passage "
+            "WHERE results.pupil = ? AND results.round = ? AND text = ? AND NOT excluded",
+            pupil.id,
+            round,
+            row["text"],
+        )
+        audio, file = keys.get(row["id"]), str(corpus.path(row["file"]))
+        return bool(takes) and not any(take["audio"] == audio or take["file"] == file for take in takes)
 
     def enter(
         self, corpus: Corpus, listing: Listing, hearings: Iterator[tuple[str, Hearing]], limit: float
@@ -166,7 +180,7 @@ class Intake:
         ]
         if not self.roster:
             with self.records.transaction():
-                self._find_named_pupils(rows, rounds, listing.keys)
+                self._find_named_pupils(corpus, rounds, listing.keys)
         not_details = NOT_DETAILS | scored_columns(corpus.table)
         first_with: dict[str, str] = {}
         entered_rounds, results = set(), {}
@@ -196,28 +210,33 @@ class Intake:
                         date=dates[number],
                         details=details,
                     )
-                    self.readings[id] = enter(self.records, arrival)
-                    store_hearing(self.records, self.readings[id], arrival.passage, hearing)
-                    reading = recount(self.records, self.readings[id])
+                    reading, results[id] = self._store(arrival, hearing)
                     entered_rounds.add(reading.round)
                     row |= {
                         name: cell for name, cell in self._corrected_cells(reading).items() if name in row
                     }
-                    if reading.passage != reading.given["passage"] or reading.passage == arrival.passage:
-                        results[id] = reading.result
-                    else:  # The records keep an earlier passage for a row that now has none.
-                        results[id] = count_reading(hearing, limit)
-                    if (
-                        reading.pupil != reading.given["pupil"]
-                        or load_pupil(self.records, reading.pupil).known
-                    ):
-                        self.unmatched.pop(id, None)
-        with self.records.transaction():
-            if any(corpus.column("round")) or not any(dates):
-                expect(self.records, self.expected, entered_rounds)
-            else:  # Each day is then a round, and a child is absent only if she read on none of them.
-                expect(self.records, set(self.expected) - set(self.pupils.values()), [max(entered_rounds)])
+        self._expect_roster(entered_rounds, rounds_are_dates=any(dates) and not any(corpus.column("round")))
         return replace(corpus, table={name: [row[name] for row in rows] for name in corpus.table}), results
+
+    def _store(self, arrival: Arrival, hearing: Hearing) -> tuple[Reading, Result]:
+        """Enter one row, and return its reading in the records and the result to report for the row."""
+        id = self.readings[arrival.label] = enter(self.records, arrival)
+        store_hearing(self.records, id, arrival.passage, hearing)
+        reading = recount(self.records, id)
+        if reading.pupil != reading.given["pupil"] or load_pupil(self.records, reading.pupil).known:
+            self.unmatched.pop(arrival.label, None)
+        if reading.passage == reading.given["passage"] != arrival.passage:
+            # The records keep an earlier passage for a row that now has none.
+            return reading, count_reading(hearing, arrival.limit)
+        return reading, reading.result
+
+    def _expect_roster(self, rounds: set[str], rounds_are_dates: bool) -> None:
+        """Expect the roster's pupils in these rounds. Where each day is a round, one reading on any day will do."""
+        with self.records.transaction():
+            if rounds_are_dates:
+                expect(self.records, set(self.expected) - set(self.pupils.values()), [max(rounds)])
+            else:
+                expect(self.records, self.expected, rounds)
 
     def _corrected_cells(self, reading: Reading) -> dict[str, str]:
         """Return the cells of a row that a person has changed."""

@@ -128,6 +128,20 @@ def test_two_children_with_one_name_are_never_merged(unscored):
     assert len(scores.report.pupils) == len(scores.unmatched) == 2
 
 
+def test_one_name_in_two_runs_is_not_one_child_unless_the_file_is_the_same(unscored):
+    def score(file):
+        return pipeline.score(
+            write_rows("m.csv", [{"file": file, "student": "Sam Lee"}]), text="passages", round="a"
+        )
+
+    assert not score("fall/103.opus").unmatched
+    assert "may be two children's" in score("winter/103.opus").unmatched[0]
+    assert not score("fall/103.opus").unmatched
+    assert pupils()["readings"].tolist() == [1, 1]
+    shutil.copyfile("winter/101_Quixley.opus", "fall/103.opus")
+    assert not score("fall/103.opus").unmatched
+
+
 @pytest.mark.parametrize(
     ("first", "second", "same"),
     [
