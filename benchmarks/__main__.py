@@ -47,13 +47,13 @@ def main(data: str, cache: str | None, target: str | None, model: str, only: str
             encoder.main(torch.device("cpu"))
         if {"commands", *TRAININGS} & set(parts):
             folder = cache or scratch / "cache"
-            extract_seconds = None
             if not cache:
-                extract_seconds = run(orfkit("extract", data, "--model", model, "--cache", folder)).seconds
+                cost = run(orfkit("extract", data, "--model", model, "--cache", folder))
+                print(f"\nExtracting {len(files):,} recordings: {cost.seconds:.0f} s", flush=True)
             features = FeatureCache(folder)
             dataset = RatedDataset.of(features, target)
             if "commands" in parts:
-                commands.measure(features, dataset.ratings.target, files, scratch, extract_seconds)
+                commands.measure(features, dataset.ratings.target, files, scratch)
             for part, benchmark in TRAININGS.items():
                 if part in parts:
                     benchmark(features, dataset, scratch)

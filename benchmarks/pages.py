@@ -3,22 +3,15 @@
 Each made-up reading reuses the machine's marks of one real minute of speech, which is joined from the sample.
 """
 
-import http.client
-import re
 import statistics
-import subprocess
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
-from urllib.parse import urlencode, urlsplit
 
 import click
 import numpy as np
 
-from benchmarks.timing import orfkit
+from benchmarks.timing import ask, serving
 from orfkit.cache.records import Floats
 from orfkit.pipeline.audio import decode
 from orfkit.pipeline.classroom.intake import enrol_roster
@@ -103,35 +96,6 @@ def _at_another_pace(hearing: Hearing, factor: float) -> Hearing:
     return replace(hearing, words=scaled(hearing.words), spoken=scaled(hearing.spoken))
 
 
-@contextmanager
-def serving(folder: Path, *options: str) -> Iterator[str]:
-    """Run `orfkit serve`, and yield its address."""
-    with subprocess.Popen(
-        orfkit("serve", "--records", folder, "--port", 0, *options), stdout=subprocess.PIPE, text=True
-    ) as process:
-        assert process.stdout
-        try:
-            yield re.findall(r"http\S+", process.stdout.readline())[0]
-        finally:
-            process.terminate()
-
-
-def ask(address: str, method: str = "GET", body: bytes | dict[str, Any] | None = None) -> tuple[float, bytes]:
-    """Return the seconds that a request took, and the answer."""
-    parts = urlsplit(address)
-    headers = {"Content-Type": "application/x-www-form-urlencoded"} if isinstance(body, dict) else {}
-    began = time.perf_counter()
-    connection = http.client.HTTPConnection(parts.netloc)
-    connection.request(
-        method, f"{parts.path}?{parts.query}", urlencode(body) if isinstance(body, dict) else body, headers
-    )
-    response = connection.getresponse()
-    answer = response.read()
-    if response.status != 200:
-        raise SystemExit(f"{address}: {response.status} {answer[:300]!r}")
-    return time.perf_counter() - began, answer
-
-
 @click.command()
 @click.option("--pupils", default=10_000, show_default=True)
 @click.option(
@@ -144,7 +108,7 @@ def main(pupils: int, work: Path) -> None:
     with Records(folder) as records:
         word_list = word_list_checksum(load_reading(records, 5).hearing)
     rows: list[list[object]] = [["page", "median s", "slowest s", "kB"]]
-    with serving(folder) as address:
+    with serving("--records", folder) as (address, _):
         time.sleep(30)  # The model loads in the background.
         times: dict[str, list[tuple[float, bytes]]] = {name: [] for name in ("a correction", *PAGES)}
         for repeat in range(REPEATS):

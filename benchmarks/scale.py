@@ -4,29 +4,32 @@ import json
 import string
 import sys
 import tempfile
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
 import click
 import numpy as np
 import pandas as pd
+import psutil
 from transformers import Wav2Vec2Config, Wav2Vec2ForCTC
 
-from benchmarks.timing import orfkit, run
+from benchmarks.timing import Cost, ask, orfkit, run, serving
 from orfkit.cache import FeatureCache
 from orfkit.cache.buffer import ShardBuffer
 from orfkit.cache.files import digest
 from orfkit.cache.listing import Listing
 from orfkit.cache.records import SAMPLE_RATE, Features, Frames, Reading
 from orfkit.cache.writer import CacheWriter
-from orfkit.heads.registry import HEADS
 from orfkit.pipeline.audio import decode
-from orfkit.pipeline.output.formatting import aligned, size
+from orfkit.pipeline.output.formatting import size
 from orfkit.pipeline.paths import SAMPLE
 from orfkit.pipeline.rebuild.joined_readings import write_wav
 
 HUGE = 100_000  # The number of recordings that opening a cache is timed on.
 RECORDINGS_PER_SHARD = 100
+OTHER_CORPUS = 200  # The recordings that the scorer for `transfer` and `score` learns from.
+SLOW_HEADS = ("forest", "aligned", "xvector")
 OPEN_CACHE_SCRIPT = """
 import sys, time, psutil
 from orfkit.cache import FeatureCache
@@ -49,7 +52,7 @@ def tiny_model(folder: Path) -> Path:
 def write_corpus(folder: Path, count: int) -> Path:
     """Write `count` one-second clips, rated higher the less hiss they have, and return their manifest's path."""
     speech = np.concatenate([decode.load(path) for path in sorted((SAMPLE.parent / "audio").iterdir())[:8]])
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(count)
     rows = []
     for number in range(count):
         first = random.integers(len(speech) - SAMPLE_RATE)
@@ -92,64 +95,73 @@ def write_huge_cache(source: FeatureCache, folder: Path) -> None:
     writer.flush()
 
 
-def measure(scratch: Path, sizes: Sequence[int], only: Sequence[str]) -> None:
+def commands_for(folder: Path, model: Path, scorer: Path) -> dict[str, Sequence[object]]:
+    """Return each command for the corpus in `folder`, in an order that works. `scorer` is of another corpus."""
+    manifest, out = folder / "corpus/ratings.csv", folder / "out"
+    cache, records = ("--cache", folder / "cache"), ("--records", folder / "records")
+    return {
+        "extract": ("extract", manifest, "--model", model, *cache),
+        "info": ("info", *cache),
+        "train": ("train", "--out", out / "vanilla", *cache),
+        "train --head fusion": ("train", "--head", "fusion", "--out", out / "fusion", *cache),
+        "sweep": ("sweep", "--head", "fusion", "--out", out / "sweep", *cache),
+        "compare": ("compare", out / "vanilla", out / "fusion", "--out", out / "compare"),
+        "transfer": ("transfer", scorer, "--out", out / "transfer", *cache),
+        "probe": ("probe", "--out", out / "probe", *cache),
+        "export": ("export", "--out", out / "export", *cache),
+        "score": ("score", manifest, "--scorer", scorer, "--out", out / "score", *records, *cache),
+        "report": ("report", "--out", out / "report", *records),
+        "serve": ("serve", "--scorer", scorer, *records),
+        "erase": ("erase", "--pupil", 7, "--yes", *records, *cache),
+        **{f"--head {head}": ("train", "--head", head, "--out", out / head, *cache) for head in SLOW_HEADS},
+        "--frame-stack 32": ("train", "--frame-stack", 32, "--out", out / "stack", *cache),
+    }
+
+
+def serve_pages(arguments: Sequence[object]) -> Cost:
+    """Return the cost of starting `serve` and asking for its largest pages."""
+    began = time.perf_counter()
+    with serving(*arguments) as (address, process):
+        for page in ("", "summary", "agreement", "queue"):
+            ask(address + page)
+        return Cost(time.perf_counter() - began, psutil.Process(process).memory_info().rss, "")
+
+
+def measure(work: Path, sizes: Sequence[int], only: Sequence[str]) -> None:
     """Print each command's time and memory at each corpus size, and the cost of opening a huge cache."""
-    model = tiny_model(scratch / "model")
-    costs: dict[str, list[str]] = {}
+    model, scorer = work / "model", work / "scorer"
+    if not scorer.exists():
+        other = write_corpus(work / "other", OTHER_CORPUS)
+        run(orfkit("extract", other, "--model", tiny_model(model), "--cache", work / "other/cache"))
+        run(orfkit("train", "--head", "fusion", "--cache", work / "other/cache", "--out", scorer))
     for count in sizes:
-        manifest = write_corpus(scratch / str(count), count)
-        cache = scratch / f"cache{count}"
-        records, out = scratch / f"records{count}", scratch / f"out{count}"
-        on_cache = ("--cache", cache)
-        commands: dict[str, Sequence[object]] = {
-            "extract": ("extract", manifest, "--model", model, *on_cache),
-            "info": ("info", *on_cache),
-            **{
-                f"train --head {head}": ("train", "--head", head, "--out", out / head, *on_cache)
-                for head in HEADS
-            },
-            "train --frame-stack 32": ("train", "--frame-stack=32", "--out", out / "stack", *on_cache),
-            "sweep": ("sweep", "--head=fusion", "--out", out / "sweep", *on_cache),
-            "compare": ("compare", out / "vanilla", out / "fusion", "--out", out / "compare"),
-            "probe": ("probe", "--out", out / "probe", *on_cache),
-            "export": ("export", "--out", out / "export", *on_cache),
-            "score": (
-                "score",
-                manifest,
-                "--scorer",
-                out / "fusion",
-                "--records",
-                records,
-                "--out",
-                out / "score",
-                *on_cache,
-            ),
-            "report": ("report", "--records", records, "--out", out / "report"),
-            "erase": ("erase", "--pupil=7", "--yes", "--records", records, *on_cache),
-        }
-        for name, command in commands.items():
-            if not only or any(part in name for part in only):
-                cost = run(orfkit(*command))
-                costs.setdefault(name, []).extend([f"{cost.seconds:.1f} s", size(cost.memory)])
-                print(count, name, *costs[name][-2:], flush=True)
-        print(
-            "The largest page:", size(max((page.stat().st_size for page in out.rglob("*.html")), default=0))
-        )
-    heading = ["recordings", *(cell for count in sizes for cell in (f"{count:,}", ""))]
-    print(aligned([heading, *([name, *cells] for name, cells in costs.items())]), flush=True)
-    write_huge_cache(FeatureCache(cache), scratch / "huge")
-    print(run([sys.executable, "-c", OPEN_CACHE_SCRIPT, str(scratch / "huge")]).output)
+        folder = work / str(count)
+        if not (folder / "corpus/ratings.csv").exists():
+            write_corpus(folder / "corpus", count)
+        for name, command in commands_for(folder, model, scorer).items():
+            if not only or name in only:
+                cost = serve_pages(command[1:]) if name == "serve" else run(orfkit(*command))
+                print(f"{count:,} recordings, {name}: {cost.seconds:.1f} s, {size(cost.memory)}", flush=True)
+        pages = (page.stat().st_size for page in folder.rglob("*.html"))
+        print("The largest page:", size(max(pages, default=0)), flush=True)
+    if not only or "open" in only:
+        with tempfile.TemporaryDirectory(dir=work) as name:
+            write_huge_cache(FeatureCache(work / "other/cache"), Path(name, "huge"))
+            print(run([sys.executable, "-c", OPEN_CACHE_SCRIPT, str(Path(name, "huge"))]).output)
 
 
 @click.command()
 @click.option(
-    "--only", help="Parts of the commands' names, with commas between. Later ones need extract and fusion."
+    "--only", help="Some rows' names, or `open`, with commas between. Later rows need the earlier ones."
 )
 @click.option("--sizes", default="2500,25000", show_default=True, help="The numbers of recordings.")
-def main(sizes: str, only: str | None) -> None:
+@click.option(
+    "--work", type=Path, help="A folder that keeps the corpora and results, for a later run with --only."
+)
+def main(sizes: str, only: str | None, work: Path | None) -> None:
     Path("work").mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir="work") as name:
-        measure(Path(name), list(map(int, sizes.split(","))), only.split(",") if only else ())
+        measure(work or Path(name), list(map(int, sizes.split(","))), only.split(",") if only else ())
 
 
 if __name__ == "__main__":

@@ -9,8 +9,8 @@ from urllib.parse import urljoin
 import numpy as np
 import pandas as pd
 
-from benchmarks.pages import ask, minute_of_reading, serving
-from benchmarks.timing import orfkit, run
+from benchmarks.pages import minute_of_reading
+from benchmarks.timing import ask, orfkit, run, serving
 from orfkit.cache.records import SAMPLE_RATE
 from orfkit.pipeline.classroom.records.database import Records
 from orfkit.pipeline.classroom.records.entering import add_passage
@@ -58,7 +58,7 @@ def stop_to_result(scratch: Path) -> None:
         pupil = add_pupil(records, Reader(name="A"), {})
         readings = [minute_of_reading(reader) for reader in ("reader02", "reader07")]
         passages = [add_passage(records, "", text) for _, text in readings]
-    with serving(scratch / "live") as address:
+    with serving("--records", scratch / "live") as (address, _):
         time.sleep(20)  # The model loads while the teacher picks a pupil.
         for (samples, _), passage in zip(readings, passages, strict=True):
             answer = json.loads(

@@ -1,12 +1,17 @@
-"""Timing a whole command, start-up included."""
+"""Timing a whole command, start-up included, or a request to the app."""
 
+import http.client
+import re
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode, urlsplit
 
 import psutil
 
@@ -43,3 +48,32 @@ def run(command: list[str]) -> Cost:
     if process.returncode:
         raise SystemExit(f"{' '.join(command)} failed:\n{output}")
     return Cost(seconds, memory, output)
+
+
+@contextmanager
+def serving(*options: object) -> Iterator[tuple[str, int]]:
+    """Run `orfkit serve`, and yield its address and its process's number."""
+    with subprocess.Popen(
+        orfkit("serve", "--port", 0, *options), stdout=subprocess.PIPE, text=True
+    ) as process:
+        assert process.stdout
+        try:
+            yield re.findall(r"http\S+", process.stdout.readline())[0], process.pid
+        finally:
+            process.terminate()
+
+
+def ask(address: str, method: str = "GET", body: bytes | dict[str, Any] | None = None) -> tuple[float, bytes]:
+    """Return the seconds that a request took, and the answer."""
+    parts = urlsplit(address)
+    headers = {"Content-Type": "application/x-www-form-urlencoded"} if isinstance(body, dict) else {}
+    began = time.perf_counter()
+    connection = http.client.HTTPConnection(parts.netloc)
+    connection.request(
+        method, f"{parts.path}?{parts.query}", urlencode(body) if isinstance(body, dict) else body, headers
+    )
+    response = connection.getresponse()
+    answer = response.read()
+    if response.status != 200:
+        raise SystemExit(f"{address}: {response.status} {answer[:300]!r}")
+    return time.perf_counter() - began, answer

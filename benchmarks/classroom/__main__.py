@@ -29,10 +29,8 @@ from orfkit.pipeline.reading.counting import CORRECT, MINUTE, SELF_CORRECTED
 from orfkit.pipeline.rebuild.joined_readings import write_wav
 
 DEVELOPMENT_EVERY = 4  # One reader in this many is for tuning. The rest are only ever scored.
-NOISY_EVERY, STAGED_EVERY = (
-    4,
-    8,
-)  # One of the archive's readers in this many gets noise, and one in this many scenes.
+# One of the archive's readers in this many gets noise, and one in this many scenes.
+NOISY_EVERY, STAGED_EVERY = 4, 8
 PLANTED_TEXTS = 2
 
 

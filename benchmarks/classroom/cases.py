@@ -28,9 +28,8 @@ class Case:
     words: Sequence[str]
     right: Sequence[bool]  # For each word that was reached, whether it counts as correct.
     seconds: float  # The time on an examiner's clock.
-    planted: dict[int, str] = field(
-        default_factory=dict
-    )  # The kind of each planted miscue, by its word's index.
+    # The kind of each planted miscue, by its word's index.
+    planted: dict[int, str] = field(default_factory=dict)
 
     @property
     def file(self) -> str:

@@ -30,9 +30,8 @@ class Reader:
     group: str
     samples: Floats
     words: tuple[str, ...]  # As printed.
-    right: tuple[
-        bool, ...
-    ]  # The experts' verdicts. Nobody marked the archive, so all its words count as right.
+    # The experts' verdicts. Nobody marked the archive, so all its words count as right.
+    right: tuple[bool, ...]
     other_story: Floats  # More speech by the same reader, if there is any.
     times: Floats = field(default_factory=lambda: np.empty((0, 2)))  # Each word's start and end, in seconds.
 
