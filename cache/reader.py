@@ -152,9 +152,8 @@ class FeatureCache:
         """Return a table with a row for each word of the passage, with its `status`, `start` and `end`."""
         name, row = self._find_reading(id)
         columns = self._shard(name).table("words", row)
-        columns.setdefault(
-            "told", np.zeros(len(columns["word"]), bool)
-        )  # Version 0.1.0 stored no such column.
+        # Version 0.1.0 stored no such column.
+        columns.setdefault("told", np.zeros(len(columns["word"]), bool))
         return _table(columns)
 
     def spoken(self, id: str) -> "pd.DataFrame":

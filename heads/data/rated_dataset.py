@@ -27,9 +27,8 @@ from orfkit.heads.data.ratings import Ratings, read_ratings
 MIN_FOLDS = 3  # One fold is needed to train on, one for early stopping, and one to test on.
 MIN_FOLD_SIZE = 2  # The CCC of a single recording is undefined.
 
-Part = tuple[
-    str, NDArray[np.bool_], NDArray[np.bool_]
-]  # A split's name, and masks of its training and test rows.
+# A split's name, and masks of its training and test rows.
+Part = tuple[str, NDArray[np.bool_], NDArray[np.bool_]]
 
 log = logging.getLogger(__name__)
 

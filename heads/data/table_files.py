@@ -4,11 +4,14 @@ import json
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
-import pandas as pd
+if TYPE_CHECKING:
+    import pandas as pd
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+# This matches the apostrophe that `write_csv` puts before such text, so that a reader can take it off again.
+FORMULA_GUARD = re.compile(r"^'(?=[=+@-])")
 SIGNED_NUMBER = re.compile(r"[+-](\d+([.,]\d+)*\.?|[.,]\d+)([eE][+-]?\d+)?%?")
 
 
@@ -17,7 +20,7 @@ def write_json(path: Path, content: Mapping[str, Any]) -> None:
     path.write_text(json.dumps(content, indent=2, allow_nan=False) + "\n", encoding="utf-8")
 
 
-def write_csv(path: Path | TextIO, table: pd.DataFrame) -> None:
+def write_csv(path: Path | TextIO, table: "pd.DataFrame") -> None:
     """Write a table as CSV.
 
     Text that a spreadsheet would run as a formula gets a leading apostrophe. A signed number never does.

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from orfkit.cache import OrfkitError
-from orfkit.heads.data.table_files import write_csv, write_json
+from orfkit.heads.data.table_files import FORMULA_GUARD, write_csv, write_json
 
 if TYPE_CHECKING:
     from orfkit.heads.evaluation.cross_validation import Evaluation
@@ -51,7 +51,7 @@ class HeldOut:
                 f"{folder}: holds no run ({error}). Give a folder that train, transfer or `evaluate` wrote."
             ) from error
         for column in ("id", "speaker"):
-            rows[column] = rows[column].str.replace(r"^'(?=[=+@-])", "", regex=True)
+            rows[column] = rows[column].str.replace(FORMULA_GUARD, "", regex=True)
         return cls(
             figures.get("target", ""),
             tuple(figures.get("levels", ())),

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 import unicodedata
 import warnings
 from collections.abc import Collection, Iterable, Iterator
@@ -13,14 +12,13 @@ from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 from orfkit.cache import OrfkitError
+from orfkit.heads.data.table_files import FORMULA_GUARD
 from orfkit.pipeline.corpus.documents import check_size, read_text
 from orfkit.pipeline.corpus.file_finder import AUDIO_EXTENSIONS
 
 DELIMITERS = ",;\t"
 WORKBOOKS = {".xlsx", ".xlsm"}
 OTHER_WORKBOOKS = {".xls", ".ods", ".numbers"}  # These are recognised, but cannot be read.
-# A leading apostrophe keeps a spreadsheet from running a cell as a formula, as in scores.csv.
-FORMULA_GUARD = re.compile(r"^'(?=[=+@-])")
 CODE_FENCE = "```"  # A table that is copied from a chat or a wiki ends with this.
 HEADER_WITHIN = 20  # The header must be within this many rows of the top. A title may come before it.
 

@@ -25,9 +25,8 @@ from orfkit.pipeline.output.formatting import aligned, counted
 from orfkit.pipeline.output.results import Results
 from orfkit.pipeline.paths import BUNDLED, DEFAULT_CACHE, PathLike
 
-TRAINING_AUDIO = (
-    "training_audio.txt"  # In a run's folder: the checksums of the audio that its scorer learned from.
-)
+# In a run's folder: the checksums of the audio that its scorer learned from.
+TRAINING_AUDIO = "training_audio.txt"
 
 log = logging.getLogger(__name__)
 

@@ -39,8 +39,7 @@ def explain_os_error(error: OSError) -> str:
     full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
     remedy = "Make room on the disk" if full else "Check the path and permissions"
     if isinstance(error, PermissionError):
-        remedy += (
-            ", close any program that has a file there open"  # Windows locks a spreadsheet that is open.
-        )
+        # Windows locks a spreadsheet that is open.
+        remedy += ", close any program that has a file there open"
     where = f"{error.filename}: " if error.filename else ""
     return f"{where}{error.strerror or error}. {remedy}, and try again."

@@ -23,21 +23,24 @@ NOISE_SD, NOISE_TENFOLD = 0.2, 15
 
 def wcpm_interval(reading: TimedReading, signal_to_noise: float) -> tuple[float, float]:
     """Return a 90% interval for the WCPM that a careful listener would count. It always holds the reading's own."""
-    words = reading.words[~reading.words["status"].isin(counting.UNCOUNTED)]
-    right = words["status"].isin(counting.READ_RIGHT)
+    status = reading.words["status"].to_numpy()
+    attempted = ~np.isin(status, counting.UNCOUNTED)
+    confidence, late, told = (
+        reading.words[name].to_numpy()[attempted] for name in ("confidence", "late", "told")
+    )
+    right = np.isin(status[attempted], counting.READ_RIGHT)
     # A word that was not judged, or is an error for another reason, is taken as it was marked.
-    chance = words["confidence"].mask(words["late"] | words["told"]).fillna(right.astype(float))
-    chance = chance.mask(right, 1 - FOUNDED_DOUBT * (1 - chance))
+    chance = np.where(np.isnan(confidence) | late | told, right, confidence)
+    chance = np.where(right, 1 - FOUNDED_DOUBT * (1 - chance), chance)
     errors = (1 - chance[~right]).sum()
     deviations = (
         np.sqrt((chance * (1 - chance)).sum()),
         COUNTING_WORDS,
         ACCENT_SD * errors,
-        NOISE_SD * 10 ** (-np.nan_to_num(signal_to_noise, nan=np.inf) / NOISE_TENFOLD) * len(words),
+        NOISE_SD * 10 ** (-np.nan_to_num(signal_to_noise, nan=np.inf) / NOISE_TENFOLD) * len(right),
         right.sum() * TIMING_SECONDS / max(reading.seconds, 1),
     )
     centre, reach = chance.sum() + ACCENT_SHARE * errors, Z * math.hypot(*deviations)
     per_minute = counting.MINUTE / max(reading.seconds, 0.01)
-    return max(0, min(centre - reach, right.sum())) * per_minute, max(
-        centre + reach, right.sum()
-    ) * per_minute
+    low, high = min(centre - reach, right.sum()), max(centre + reach, right.sum())
+    return max(0, low) * per_minute, high * per_minute

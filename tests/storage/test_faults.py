@@ -60,9 +60,8 @@ def test_kills_at_random_moments_and_ctrl_c_lose_no_finished_work(calm, start):
         wait_until(lambda before=before: len(shards()) > before)
         workers = psutil.Process(process.pid).children(recursive=True)
         time.sleep(random.uniform(0, 0.1))
-        (os.killpg if stop == signal.SIGINT else os.kill)(
-            process.pid, stop
-        )  # a terminal signals the whole group
+        # a terminal signals the whole group
+        (os.killpg if stop == signal.SIGINT else os.kill)(process.pid, stop)
         assert "Traceback" not in process.communicate(timeout=60)[1] and process.returncode != 0
         wait_until(
             lambda workers=workers: not any(w.is_running() and w.status() != "zombie" for w in workers)
@@ -95,9 +94,8 @@ def test_a_worker_that_crashes_in_native_code_costs_nothing(calm, start):
 
 def test_a_full_disk_is_named_and_a_rerun_completes(calm, tiny):
     def fill():
-        resource.setrlimit(
-            resource.RLIMIT_FSIZE, (1_500_000,) * 2
-        )  # room for the frames, but not the features
+        # room for the frames, but not the features
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1_500_000,) * 2)
 
     result = orfkit("extract", calm[0], "--model", tiny, preexec_fn=fill)
     assert result.returncode == 1 and "Traceback" not in result.stderr

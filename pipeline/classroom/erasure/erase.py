@@ -42,18 +42,15 @@ class Erasure:
     """What `erase` removed, and what the user still has to delete."""
 
     plan: str  # What was to go, in the words that `confirm` was shown.
-    erased: dict[Path, list[str]] = field(
-        default_factory=dict
-    )  # The ids that were erased, by cache or records.
+    # The ids that were erased, by cache or records.
+    erased: dict[Path, list[str]] = field(default_factory=dict)
     rewritten: list[Path] = field(default_factory=list)  # Reports that were made from the records.
     results: list[Path] = field(default_factory=list)  # Runs and reports that still name the children.
-    shards: list[Path] = field(
-        default_factory=list
-    )  # Shards that still hold them, being elsewhere or damaged.
+    # Shards that still hold them, being elsewhere or damaged.
+    shards: list[Path] = field(default_factory=list)
     recordings: list[Path] = field(default_factory=list)  # Their audio files, which are never deleted.
-    has_unnamed_recordings: bool = (
-        False  # Whether a child was asked for while some recordings have no speaker.
-    )
+    # Whether a child was asked for while some recordings have no speaker.
+    has_unnamed_recordings: bool = False
 
     def __str__(self) -> str:
         if not self.erased:
@@ -108,81 +105,96 @@ def erase(
         folders = _caches(cache, opened)
         for folder in filter(Path.is_dir, folders):
             stack.enter_context(locked(folder))
-        caches = {folder: CacheRows(Catalog.load(folder)) for folder in folders}
-        reported = opened.places("report") if opened else []
-        tables = read_tables(
-            [Path("work"), *reported, *(path for folder in folders for path in noted_folders(folder))]
-        )
-        # A cache of version 0.1.0 forgets the names of earlier rounds, but their scores.csv files have them.
-        named_rows = [
-            row for rows in tables.values() for row in rows if row.get("file") and sought.is_named_in(row)
-        ]
-        sought.places |= set(map(audio_place, named_rows))
+        removal = _Removal(sought, typed, opened, folders)
+        if confirm and not confirm(removal.plan):
+            return Erasure(removal.plan)
+        return removal.carry_out()
 
-        unnamed = bool(typed) and any(
-            rows.has_unnamed_recordings(sought.keys | sought.kept_keys) for rows in caches.values()
+
+class _Removal:
+    """Everything that holds the sought children. Making one only looks, and `carry_out` erases."""
+
+    def __init__(
+        self, sought: Sought, typed: Sequence[str], records: Records | None, folders: Sequence[Path]
+    ) -> None:
+        """`typed` has the names as the user gave them, and `folders` the caches, which must be locked."""
+        self.sought, self.records = sought, records
+        self.caches = {folder: CacheRows(Catalog.load(folder)) for folder in folders}
+        self.report_folders = records.places("report") if records else []
+        noted = [path for folder in folders for path in noted_folders(folder)]
+        self.tables = read_tables([Path("work"), *self.report_folders, *noted])
+        self.has_unnamed_recordings = bool(typed) and any(
+            rows.has_unnamed_recordings(sought.keys | sought.kept_keys) for rows in self.caches.values()
         )
+        self.matches = self._match(typed, records.folder if records else folders[0])
+        self.ids = {
+            folder: sorted(match.ids | {version.id for version in match.files})
+            for folder, match in self.matches.items()
+        }
+        self.reports: list[RecordsReport] = []
+        if records:
+            for folder in sorted({*self.report_folders, *(path.parent for path in self.tables)}):
+                if report := RecordsReport.find(folder, records, sought):
+                    self.reports.append(report)
+            if sought.pupils or sought.readings:
+                self.ids[records.folder] = sorted(
+                    records.get("readings", id)["label"] for id in sought.readings
+                )
+        self.rewritten = [report.results.path for report in self.reports]
+        self.plan = _describe(sought, self.ids, self.rewritten)
+
+    def _match(self, typed: Sequence[str], place: Path) -> dict[Path, Match]:
+        """Return what each cache holds of them. Raise `OrfkitError` if a name is unknown or could be two children's."""
+        sought, caches, tables = self.sought, self.caches.values(), self.tables.values()
+        # A cache of version 0.1.0 forgets the names of earlier rounds, but their scores.csv files have them.
+        named_rows = [row for rows in tables for row in rows if row.get("file") and sought.is_named_in(row)]
+        sought.places |= set(map(audio_place, named_rows))
         known = {name for row in named_rows for name in row_names(row)} | sought.in_records
-        _check_known(opened.folder if opened else folders[0], caches.values(), sought, typed, known, unnamed)
-        sought.check_one_child_each(
-            [*(list(rows.rows.values()) for rows in caches.values()), *tables.values()]
-        )
-        matches = _match_everywhere(caches, sought, opened)
+        _check_known(place, caches, sought, typed, known, self.has_unnamed_recordings)
+        sought.check_one_child_each([*(list(rows.rows.values()) for rows in caches), *tables])
+        matches = _match_everywhere(self.caches, sought, self.records)
         if not (matches or sought.pupils or sought.readings):
             raise OrfkitError(
                 "Their recordings were erased before, or are now listed as other speakers', so nothing was erased."
             )
+        return matches
 
-        ids = {
-            folder: sorted(match.ids | {version.id for version in match.files})
-            for folder, match in matches.items()
-        }
-        reports = []
-        if opened:
-            candidates = sorted({*reported, *(path.parent for path in tables)})
-            reports = list(
-                filter(None, (RecordsReport.find(folder, opened, sought) for folder in candidates))
-            )
-            if sought.pupils or sought.readings:
-                ids[opened.folder] = sorted(opened.get("readings", each)["label"] for each in sought.readings)
-        rewritten = [report.results.path for report in reports]
-        plan = _describe(sought, ids, rewritten)
-        if confirm and not confirm(plan):
-            return Erasure(plan)
-
-        all_ids = {each for own in ids.values() for each in own}
-        hers = {
+    def carry_out(self) -> Erasure:
+        sought, records = self.sought, self.records
+        all_ids = {id for own in self.ids.values() for id in own}
+        theirs = {
             path: [row.get("id") in all_ids or sought.is_named_in(row) for row in rows]
-            for path, rows in tables.items()
+            for path, rows in self.tables.items()
         }
-        listed = {path.parent for path, rows in hers.items() if any(rows)}
-        if opened:
-            listed |= {folder for folder in reported if RecordsReport.shows(folder, opened, sought)}
-        originals = {Path(version.path) for match in matches.values() for version in match.files}
-        originals |= {Path(opened.get("readings", each)["file"]) for each in sought.readings if opened}
+        naming_them = {path.parent for path, rows in theirs.items() if any(rows)}
+        originals = {Path(version.path) for match in self.matches.values() for version in match.files}
+        if records:
+            naming_them |= {
+                folder for folder in self.report_folders if RecordsReport.shows(folder, records, sought)
+            }
+            originals |= {Path(records.get("readings", id)["file"]) for id in sought.readings}
         # The records go last, and the main cache just before, so that an interrupted command can be run again.
-        shards = [
-            shard
-            for folder in reversed(matches)
-            for shard in _erase_from(folder, caches[folder], matches[folder], sought)
-        ]
-        if opened:
-            for each in sought.pupils:
-                detach_other_readings(opened, each.id)
-            for report in reports:
-                report.write_again(opened)
-        forget_folders(folders, opened, {path.parent for path, rows in hers.items() if rows and all(rows)})
-        if opened:
-            remove(opened, sought.pupils, sought.readings, sought.keys)
-    return Erasure(
-        plan,
-        ids,
-        rewritten,
-        sorted(listed - set(rewritten)),
-        shards,
-        sorted(filter(Path.is_file, originals)),
-        unnamed,
-    )
+        shards = []
+        for folder, match in reversed(self.matches.items()):
+            shards += _erase_from(folder, self.caches[folder], match, sought)
+        if records:
+            for pupil in sought.pupils:
+                detach_other_readings(records, pupil.id)
+            for report in self.reports:
+                report.write_again(records)
+        theirs_alone = {path.parent for path, rows in theirs.items() if rows and all(rows)}
+        forget_folders(list(self.caches), records, theirs_alone)
+        if records:
+            remove(records, sought.pupils, sought.readings, sought.keys)
+        return Erasure(
+            self.plan,
+            self.ids,
+            self.rewritten,
+            sorted(naming_them - set(self.rewritten)),
+            shards,
+            sorted(filter(Path.is_file, originals)),
+            self.has_unnamed_recordings,
+        )
 
 
 def _as_strings(given: PathLike | Sequence[PathLike]) -> list[str]:

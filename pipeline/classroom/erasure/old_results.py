@@ -14,11 +14,11 @@ import pandas as pd
 
 from orfkit.cache import OrfkitError
 from orfkit.cache.files import publish, temporary_file
+from orfkit.heads.data.table_files import FORMULA_GUARD
 from orfkit.pipeline.classroom.erasure.sought import Place, Sought
 from orfkit.pipeline.classroom.records.database import Records
 from orfkit.pipeline.classroom.report import write_report
 from orfkit.pipeline.corpus.sources import SEGMENT
-from orfkit.pipeline.corpus.spreadsheets import FORMULA_GUARD
 from orfkit.pipeline.output.results import SETTINGS, Results
 from orfkit.pipeline.paths import RESULTS_LIST
 

@@ -32,14 +32,12 @@ class Sought:
     names: dict[str, Reader | None] = field(default_factory=dict)
     pupils: list[Pupil] = field(default_factory=list)
     readings: set[int] = field(default_factory=set)
-    once_theirs: set[int] = field(
-        default_factory=set
-    )  # These came in as theirs, and are now other children's.
+    # These came in as theirs, and are now other children's.
+    once_theirs: set[int] = field(default_factory=set)
     keys: set[str] = field(default_factory=set)  # Of their audio.
     kept_keys: set[str] = field(default_factory=set)  # Of audio that the records give to other pupils.
-    places: set[Place] = field(
-        default_factory=set
-    )  # Where the records and old tables say that their audio was.
+    # Where the records and old tables say that their audio was.
+    places: set[Place] = field(default_factory=set)
     in_records: set[object] = field(default_factory=set)  # The names, ids and paths that the records know.
 
     def is_named_in(self, row: Mapping[str, str]) -> bool:

@@ -13,9 +13,8 @@ from orfkit.pipeline.reading.clock import TimedReading, time_reading, words_mark
 from orfkit.pipeline.reading.text.spellings import spoken_forms
 
 MARKS = (counting.CORRECT, counting.MISREAD, counting.OMITTED, counting.SELF_CORRECTED)
-SAME_PASSAGE = (
-    0.5  # Two texts are versions of one passage if they share this much of the shorter one, in order.
-)
+# Two texts are versions of one passage if they share this much of the shorter one, in order.
+SAME_PASSAGE = 0.5
 
 
 @dataclass(frozen=True)

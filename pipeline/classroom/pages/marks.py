@@ -100,10 +100,11 @@ def _add_extras(marked: list[Marked], spoken: list[dict[str, Any]]) -> None:
 def _set_spans(marked: list[Marked], hearing: Hearing) -> None:
     # A word that the clock did not count may still have been heard.
     times = [(word.start, word.end) for word in marked]
-    for index, row in enumerate(_rows(hearing.word_table(), hearing.origin)):
+    heard = np.array([hearing.words.get("start", []), hearing.words.get("end", [])], float).T - hearing.origin
+    for index, (start, end) in enumerate(heard.tolist()):
         if not marked[index].was_heard:
-            times[index] = (row["start"], row["end"])
-    starts, ends = pd.DataFrame(times, columns=["start", "end"], dtype=float).T.to_numpy()
+            times[index] = (start, end)
+    starts, ends = np.reshape(times, (-1, 2)).T
     earlier = pd.Series(starts).ffill().fillna(0).to_numpy()
     later = pd.Series(ends).bfill().fillna(np.nanmax([0, *ends]) + AFTER_THE_END).to_numpy()
     for word, first, last in zip(marked, earlier, later, strict=True):

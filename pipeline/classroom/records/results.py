@@ -23,10 +23,8 @@ COUNTS = (
     "seconds",
     "time_remaining",
 )
-DOUBTFUL = (
-    0.25,
-    0.75,
-)  # A word is worth hearing if the judge's probability that it is right lies between these.
+# A word is worth hearing if the judge's probability that it is right lies between these.
+DOUBTFUL = (0.25, 0.75)
 # The sources of a person's figure.
 GIVEN, REVIEWED, RATED = "given with the recordings", "corrected or checked here", "rated here"
 PERSONS_WCPM = re.compile(r"(teacher|assessor|examiner|human|manual|person)_wcpm")

@@ -19,9 +19,8 @@ NOT_NAMES = set(
     "voice memo sound passage story text orf fluency grade class round term "
     "fall autumn winter spring pre post".split()
 )
-MIN_EMBEDDED_ID = (
-    3  # A shorter number at the start of a file's name, or as a folder's, may be a count or a grade.
-)
+# A shorter number at the start of a file's name, or as a folder's, may be a count or a grade.
+MIN_EMBEDDED_ID = 3
 
 
 def read_roster(path: Path) -> list[dict[str, str]]:

@@ -20,9 +20,8 @@ WORD_BREAK = 0.5  # This many seconds without a token end a word, even with no d
 # wrong.
 STRAY_TOKEN = 2.0  # It must cost less than a wrong token, or any talk would be forced onto the passage.
 STRAY_WEIGHT = 0.5  # The cost of each nat by which a stray token beats silence.
-CONFUSABLE_NATS = (
-    3.0  # A token stands in for one that an accent confuses with it, at this much less probability.
-)
+# A token stands in for one that an accent confuses with it, at this much less probability.
+CONFUSABLE_NATS = 3.0
 SPACE_IN_WORD = 1.0
 WAIT_IN_WORD = 0.02
 
@@ -34,12 +33,10 @@ class Recognition(ABC):
     log_probs: Floats  # (frames, columns)
     start: float  # The start of the first frame, in seconds.
     shift: float
-    confusable: ClassVar[
-        Sequence[list[int]]
-    ]  # Accents often confuse the columns within each of these groups.
-    token_weight: ClassVar[
-        float
-    ]  # The cost of each nat by which a word's token falls short of the likeliest.
+    # Accents often confuse the columns within each of these groups.
+    confusable: ClassVar[Sequence[list[int]]]
+    # The cost of each nat by which a word's token falls short of the likeliest.
+    token_weight: ClassVar[float]
     wrong_token: ClassVar[float]  # The cap on that cost.
 
     @staticmethod

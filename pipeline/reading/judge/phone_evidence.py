@@ -96,9 +96,8 @@ def _of_word(phones: Phones, item: Spoken, frames: Ints) -> dict[str, float]:
 def _best_of_each_kind(scores: Floats, frames: Sequence[Ints], forms: Sequence[str]) -> Floats:
     """Return (words, kinds): the CTC score of each word's best rival of each kind."""
     best = np.full((len(forms), len(KINDS)), -np.inf)
-    by_length = sorted(
-        range(len(forms)), key=lambda word: len(forms[word])
-    )  # Like lengths need little padding.
+    # Like lengths need little padding.
+    by_length = sorted(range(len(forms)), key=lambda word: len(forms[word]))
     for first in range(0, len(forms), WORDS_AT_ONCE):
         group = by_length[first : first + WORDS_AT_ONCE]
         words, kinds, chains = zip(

@@ -30,9 +30,8 @@ from orfkit.pipeline.rebuild.judge_training import CREDIT
 
 EPOCHS, LEARNING_RATE, WEIGHT_DECAY = 7, 1.5e-3, 0.1
 BATCH_FRAMES = 1500
-SHORT_FRAMES = (
-    300  # The first epoch takes only recordings this short, since CTC may never start on long ones.
-)
+# The first epoch takes only recordings this short, since CTC may never start on long ones.
+SHORT_FRAMES = 300
 CHANNEL_DROPOUT = 0.15  # Each batch loses this share of the input channels, which hinders learning by heart.
 WORD_FRAMES = 15  # The voice is told from stretches of about a word.
 # Without this much added to the variances, the discriminant picks quiet directions that fail on other microphones.
@@ -77,9 +76,8 @@ def _fit_phones(head: PhoneHead, cache: FeatureCache, recordings: Sequence[Rated
     targets = [torch.tensor(phone_targets(rated)) for rated in recordings]
     sample = torch.cat([frames[::20] for frames in inputs]).float()
     head.centre.copy_(sample.median(dim=0).values)
-    head.scale.copy_(
-        (sample - head.centre).abs().mean(dim=0) * 1.25 + 1e-3
-    )  # This is an SD that outliers hardly move.
+    # This is an SD that outliers hardly move.
+    head.scale.copy_((sample - head.centre).abs().mean(dim=0) * 1.25 + 1e-3)
 
     random, lengths = np.random.default_rng(0), np.array([len(frames) for frames in inputs])
     epochs = [np.flatnonzero(lengths <= SHORT_FRAMES), *[np.arange(len(inputs))] * EPOCHS]
