@@ -91,7 +91,7 @@ def write_huge_cache(source: FeatureCache, folder: Path) -> None:
     for number, (id, key) in enumerate(keys.items(), 1):
         writer.add(key, features, frames, {readings[id]: Reading(table, table, {"wcpm": 0}, "")}, {})
         if number % RECORDINGS_PER_SHARD == 0:
-            ShardBuffer.flush(writer)  # This writes the shards without saving the index each time.
+            ShardBuffer.flush(writer)  # A real model fills a shard this soon.
     writer.flush()
 
 

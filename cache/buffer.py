@@ -65,7 +65,10 @@ class ShardBuffer:
     def flush_if_due(self) -> None:
         """Flush if the buffer holds `SHARD_BYTES`, or was last flushed `SHARD_SECONDS` ago."""
         if self._bytes >= SHARD_BYTES or time.monotonic() - self._last_flush >= SHARD_SECONDS:
-            self.flush()
+            self._flush_on_the_way()
+
+    def _flush_on_the_way(self) -> None:
+        self.flush()
 
     def flush(self) -> None:
         """Write everything in the buffer as shards, and empty it."""

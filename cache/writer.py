@@ -1,6 +1,7 @@
 """The only writer of a cache's index. It holds the lock, and keeps the index in step with the shards on disk."""
 
 import shutil
+import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -16,6 +17,9 @@ from orfkit.cache.files import TEMPORARY
 from orfkit.cache.index import INDEX_NAME, Index, ShardEntry
 from orfkit.cache.listing import AudioFile, Listing, audio_key
 from orfkit.cache.records import FEATURES, FRAMES, KINDS, READINGS, Model, Settings
+
+# The index grows with the corpus, so a long run saves it less and less often, to spend only this share of its time.
+SAVING_SHARE = 0.02
 
 
 @contextmanager
@@ -63,6 +67,7 @@ class CacheWriter(ShardBuffer):
         """Open the cache in `folder` or, given a model and its settings as `new`, start one there."""
         self._index = Index(*new) if new else Index.load(folder)
         self._proposed: Listing | None = None
+        self._next_save = 0.0
         super().__init__(folder, shards.recipe(self._index.model, self._index.settings), self.add_shard)
         self.reconcile()
 
@@ -79,7 +84,16 @@ class CacheWriter(ShardBuffer):
         if self._index.damaged:
             self._discard_repaired()
         if self._index.listing.table:
+            began = time.monotonic()
             self._index.save(self.folder)
+            self._next_save = began + (time.monotonic() - began) / SAVING_SHARE
+
+    def _flush_on_the_way(self) -> None:
+        """Write the shards, and the index only if it is due. After a crash, `reconcile` finds those that it lacks."""
+        if time.monotonic() >= self._next_save:
+            self.flush()
+        else:
+            super().flush()
 
     def set_listing(self, listing: Listing) -> None:
         """Make this the cache's corpus as soon as any of it is usable, so that a failed run changes nothing."""

@@ -16,7 +16,8 @@ import pytest
 from corpora import ORFKIT, assert_same_cache, orfkit, speech, wait_until, write_corpus, write_wav
 
 from orfkit import pipeline
-from orfkit.cache import FeatureCache, OrfkitError
+from orfkit.cache import FeatureCache, OrfkitError, buffer, writer
+from orfkit.cache.index import Index
 
 # The command line, with a shard for each batch where there would be one each half minute.
 EAGER = "import orfkit.cache.buffer as b; b.SHARD_SECONDS = 0.1; from orfkit.pipeline.cli import main; main()"
@@ -234,3 +235,21 @@ def test_a_run_that_is_killed_while_it_is_written_leaves_the_earlier_one(rated):
     process.wait()
     settings = json.loads(Path("run/settings.json").read_text())
     assert settings["options"]["layer"] == 1 and all(Path("run", name).exists() for name in settings["files"])
+
+
+def test_a_long_run_saves_its_index_rarely_and_a_crash_loses_no_shard(tiny, tmp_path, monkeypatch):
+    manifest = write_corpus(tmp_path, speakers=4, each=3)
+    monkeypatch.setattr(buffer, "SHARD_SECONDS", 0)
+    monkeypatch.setattr(writer, "SAVING_SHARE", 1e-9)
+    indexes = []
+    save = Index.save
+
+    def save_and_keep(index, folder):
+        save(index, folder)
+        indexes.append((folder / "index.json").read_bytes())
+
+    monkeypatch.setattr(Index, "save", save_and_keep)
+    pipeline.extract(manifest, model=tiny, egemaps=False)
+    assert len(indexes) < 6 < len(list(Path("work/cache/features").iterdir()))
+    Path("work/cache/index.json").write_bytes(indexes[0])  # A crash would have left this one.
+    assert pipeline.extract(manifest).extracted == 0 and len(FeatureCache()) == 12
