@@ -5,6 +5,7 @@ turn also runs the recordings of those behind it. No thread ever waits for a bat
 """
 
 import threading
+import traceback
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
@@ -13,7 +14,10 @@ from typing import Generic, TypeVar
 
 from orfkit.cache.records import SAMPLE_RATE, Floats
 
-SHARED_SECONDS = 240  # No more requests join a batch once it has this much audio.
+SHARED_SECONDS = 240  # The most audio in a joined batch, with each recording padded to the longest.
+
+# All encoders take turns, since they share the GPU's memory and torch's switches for its kernels.
+_turn = threading.Lock()
 
 T = TypeVar("T")
 
@@ -29,7 +33,6 @@ class SharedBatches(Generic[T]):
     """Runs one batch at a time, made of the waiting requests that have the same options."""
 
     def __init__(self) -> None:
-        self._turn = threading.Lock()
         self._waiting: list[_Request[T]] = []
 
     def run(
@@ -38,12 +41,13 @@ class SharedBatches(Generic[T]):
         """Return `encode(waveforms)`. Calls with equal `options` must have an `encode` that does the same."""
         request = _Request[T](waveforms, options)
         self._waiting.append(request)
-        with self._turn:
+        with _turn:
             if not request.results.done():
                 batch = self._take_batch(request)
                 try:
                     results = iter(encode([waveform for each in batch for waveform in each.waveforms]))
                 except BaseException as error:
+                    traceback.clear_frames(error.__traceback__)  # This frees the failed batch's tensors.
                     for each in batch:
                         each.results.set_exception(error)
                 else:
@@ -55,10 +59,11 @@ class SharedBatches(Generic[T]):
         others = [
             each for each in self._waiting.copy() if each is not first and each.options == first.options
         ]
-        batch, samples = [], 0
-        for request in (first, *others):
-            if samples < SHARED_SECONDS * SAMPLE_RATE:
-                self._waiting.remove(request)
+        batch = [first]
+        for request in others:
+            lengths = [len(waveform) for each in (*batch, request) for waveform in each.waveforms]
+            if len(lengths) * max(lengths, default=0) <= SHARED_SECONDS * SAMPLE_RATE:
                 batch.append(request)
-                samples += sum(map(len, request.waveforms))
+        for request in batch:
+            self._waiting.remove(request)
         return batch

@@ -23,7 +23,7 @@ from orfkit.pipeline.encoders import encoder as encoder_module
 from orfkit.pipeline.encoders.checkpoint import find_checkpoint
 from orfkit.pipeline.encoders.encoder import Encoder
 from orfkit.pipeline.encoders.hub import BASE_MODEL
-from orfkit.pipeline.encoders.shared_batches import SharedBatches
+from orfkit.pipeline.encoders.shared_batches import SHARED_SECONDS, SharedBatches
 from orfkit.pipeline.encoders.tuned import kernels, wav2vec2_stem
 from orfkit.pipeline.encoders.tuned.transformer import TunedNetwork
 
@@ -276,14 +276,15 @@ def test_threads_that_wait_for_a_gpu_share_a_batch_and_its_error():
             raise MemoryError
         return list(map(len, waveforms))
 
-    requests = [([1], "a"), ([2, 3], "a"), ([6], "b"), ([4], "a"), ([7], "b")]
+    long = SHARED_SECONDS * 16_000 // 2 + 1  # Padding anything to this length would pass the limit.
+    requests = [([1], "a"), ([2, 3], "a"), ([6], "b"), ([4], "a"), ([7], "b"), ([long], "a")]
     with ThreadPoolExecutor(len(requests)) as pool:
         futures = [pool.submit(shared.run, encode, noise(*requests[0][0]), "a")]
         wait_until(lambda: batches)
         futures += [pool.submit(shared.run, encode, noise(*sizes), key) for sizes, key in requests[1:]]
-        wait_until(lambda: len(shared._waiting) == 4)
+        wait_until(lambda: len(shared._waiting) == 5)
         busy.set()
-    assert sorted(batches) == [[1], [2, 3, 4], [6, 7]]
+    assert sorted(batches) == [[1], [2, 3, 4], [6, 7], [long]]
     assert [futures[n].result() for n in (0, 1, 3)] == [[1], [2, 3], [4]]
     assert all(isinstance(futures[n].exception(), MemoryError) for n in (2, 4))
 

@@ -1,4 +1,4 @@
-"""Running tasks on a Dask cluster that shares a file system. Only paths and texts cross the network."""
+"""Running tasks on a Dask cluster that shares a file system. No audio crosses Dask's connections."""
 
 import logging
 import threading

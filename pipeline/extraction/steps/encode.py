@@ -76,8 +76,8 @@ def _run_encoders(
         recognitions = encodings if aligner is encoder else aligner(waveforms, ())
     except OutOfMemoryError as error:
         raise OrfkitError(
-            f"{batch[0][0].file.path}: even alone, it does not fit in the GPU's memory. Free some, or go on with "
-            "--device cpu."
+            f"{batch[0][0].file.path}: this recording, or one beside it in its batch, does not fit in the GPU's "
+            "memory even alone. Free some, or go on with --device cpu."
         ) from error
 
     keeps_aligner = aligner is not encoder and "phones" in aligner.checkpoint.contour_names
