@@ -66,7 +66,7 @@ def table(name: str) -> Response:
 
 @pages.get("/pupils/<int:id>")
 def pupil(id: int) -> str:
-    return pupil_pages.pupil_page(site(), id)
+    return pupil_pages.pupil_page(site(), id, whole_number("page", 1))
 
 
 @pages.get("/pupils/<int:id>/sheet")

@@ -25,6 +25,7 @@ from orfkit.pipeline.classroom.summaries.standings import (
 from orfkit.pipeline.corpus.groups import natural_sort_key
 
 MAX_ABSENT = 200  # Beyond this many, absent pupils are counted. pupils.csv names them all.
+NEARBY_ROUNDS = 20  # A class page links to this many rounds on either side of its own.
 
 
 def standings_by_group(site: Site, round_name: str) -> dict[str, list[Standing]]:
@@ -93,6 +94,7 @@ def class_page(site: Site, round: str = "", group: str = "", page: int = 1, sear
     return site.render(
         "class.html",
         round=round,
+        nearby_rounds=_nearby_rounds(site, round, group),
         group=group,
         page=page,
         pages=pages,
@@ -106,24 +108,46 @@ def class_page(site: Site, round: str = "", group: str = "", page: int = 1, sear
     )
 
 
+def _nearby_rounds(site: Site, round_name: str, group: str) -> list[str]:
+    """Return the rounds that a class page links to, with its own. As files, a group gets no empty pages."""
+    names = [each.name for each in site.rounds]
+    if not site.live:
+        key = speaker_key(group)
+        names = [
+            name
+            for name in names
+            if name == round_name
+            or key in standings_by_group(site, name)
+            or key in absent_by_group(site, name)
+        ]
+    position = names.index(round_name)
+    return names[max(0, position - NEARBY_ROUNDS) : position + NEARBY_ROUNDS + 1]
+
+
 def summary_page(site: Site, page: int = 1, columns: Sequence[str] = ()) -> str:
     """Return the page with a row for each group in each round. `columns` are others that it could be grouped by."""
-    names: dict[str, str] = {}
-    for each in site.rounds:
-        names |= {key: own[0].group for key, own in standings_by_group(site, each.name).items()}
-    shown, pages = one_page(
-        sorted(names, key=natural_sort_key), page, max(1, ROWS // max(1, len(site.rounds)))
+
+    def every_row() -> list[tuple[str, str]]:
+        pairs = [(key, each.name) for each in site.rounds for key in standings_by_group(site, each.name)]
+        return sorted(pairs, key=lambda pair: (natural_sort_key(pair[0]), pair[0]))
+
+    names = site.remember(
+        "group names",
+        lambda: {
+            key: own[0].group
+            for each in site.rounds
+            for key, own in standings_by_group(site, each.name).items()
+        },
     )
+    shown, pages = one_page(site.remember("summary rows", every_row), page)
     rows = [
         {
             "group": names[key],
-            "round": each.name,
-            "overview": Overview.of(standings_by_group(site, each.name)[key]),
-            "absent": len(absent_by_group(site, each.name).get(key, [])),
+            "round": round_name,
+            "overview": Overview.of(standings_by_group(site, round_name)[key]),
+            "absent": len(absent_by_group(site, round_name).get(key, [])),
         }
-        for key in shown
-        for each in site.rounds
-        if key in standings_by_group(site, each.name)
+        for key, round_name in shown
     ]
     return site.render("summary.html", rows=rows, page=page, pages=pages, columns=columns)
 

@@ -51,9 +51,13 @@ class PageFiles:
             arguments.pop("search", None)
         elif kind in ("summary", "agreement"):
             arguments = {"page": 1} | arguments
+        elif kind == "pupil":
+            arguments = {"id": arguments["id"], "page": arguments.get("page", 1)}
         key = (kind, *arguments.items())
         if key not in self._files:
             number = arguments.get("id", len(self._files))
+            if kind == "pupil" and arguments["page"] > 1:
+                number = f"{number}-{arguments['page']}"
             folders = {"sound": f"audio/{number}.mp3", "parent": f"parents/{number}.html"}
             self._files[key] = folders.get(kind, f"pages/{kind}-{number}.html") if self._files else FIRST_PAGE
             self._waiting.append((self._files[key], kind, arguments))

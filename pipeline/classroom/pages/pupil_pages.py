@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import groupby
+from operator import itemgetter
 
 from orfkit.pipeline.classroom.pages.charts import growth_chart
 from orfkit.pipeline.classroom.pages.class_pages import earlier_wcpm, reading_rows
 from orfkit.pipeline.classroom.pages.marks import HEIGHT, POINTS, draw, mark
-from orfkit.pipeline.classroom.pages.site import Site
+from orfkit.pipeline.classroom.pages.site import Site, one_page
 from orfkit.pipeline.classroom.records.database import Records
 from orfkit.pipeline.classroom.records.pupils import load_pupil
 from orfkit.pipeline.classroom.records.readings import Change, Reading, passage_text, word_list_checksum
@@ -14,6 +16,9 @@ from orfkit.pipeline.classroom.records.results import doubtful_words
 from orfkit.pipeline.classroom.summaries.standings import Standing, load_standings
 from orfkit.pipeline.paths import sound_copy
 from orfkit.pipeline.reading.text.passage import parse_passage
+
+MOST_READINGS = 500  # On one of a pupil's pages.
+MOST_DRAWN_WORDS = 2000  # A longer reading is shown without its pitch and loudness, to keep its page small.
 
 
 def history(site: Site, pupil: int) -> list[Standing]:
@@ -23,15 +28,18 @@ def history(site: Site, pupil: int) -> list[Standing]:
     return sorted(standings, key=lambda standing: order.get(standing.figures.round, len(order)))
 
 
-def pupil_page(site: Site, id: int) -> str:
+def pupil_page(site: Site, id: int, page: int = 1) -> str:
+    """Return a pupil's growth and her readings, from the latest round back."""
     pupil, standings = load_pupil(site.records, id), history(site, id)
+    readings = [(standing, reading) for standing in reversed(standings) for reading in standing.readings]
+    shown, pages = one_page(readings, page, MOST_READINGS)
     rounds = [
         {
             "standing": standing,
             "reasons": standing.reasons(earlier_wcpm(site, standing.figures.round).get(id)),
-            "readings": reading_rows(site.records, standing.readings),
+            "readings": reading_rows(site.records, [reading for _, reading in own]),
         }
-        for standing in standings
+        for standing, own in groupby(shown, key=itemgetter(0))
     ]
     excluded = (
         site.records.column("SELECT reading FROM results WHERE pupil = ? AND excluded", id)
@@ -42,6 +50,8 @@ def pupil_page(site: Site, id: int) -> str:
         "pupil.html",
         pupil=pupil,
         rounds=rounds,
+        page=page,
+        pages=pages,
         chart=growth_chart(standings),
         excluded=reading_rows(site.records, excluded),
     )
@@ -65,7 +75,8 @@ def reading_page(site: Site, reading: Reading, template: str = "reading.html", *
     words = []
     if reading.hearing:
         words = mark(reading.hearing, result.timed)
-        draw(words, reading.hearing)
+        if len(words) <= MOST_DRAWN_WORDS:
+            draw(words, reading.hearing)
     passage = parse_passage(passage_text(records, reading.passage) if result.timed else "")
     grade, season = reading.details.get("grade", ""), reading.details.get("season", "")
     return site.render(
