@@ -17,7 +17,7 @@ from orfkit.pipeline.classroom.records.pupils import Pupil, Register, load_pupil
 from orfkit.pipeline.classroom.records.readings import Reading
 from orfkit.pipeline.classroom.records.results import recount
 from orfkit.pipeline.classroom.records.roster import RosterIndex
-from orfkit.pipeline.classroom.records.rounds import default_rounds, read_dates, today
+from orfkit.pipeline.classroom.records.rounds import GROWTH_DAYS, default_rounds, read_dates, today
 from orfkit.pipeline.corpus.manifest import table_of
 from orfkit.pipeline.corpus.reader_names import ID_COLUMNS, NAME_COLUMNS, READER_COLUMNS, Reader
 from orfkit.pipeline.corpus.sources import SEGMENT, Corpus
@@ -153,18 +153,21 @@ class Intake:
                 self.pupils |= {row["id"]: pupil for row in own}
 
     def _has_another_take(
-        self, pupil: Pupil, corpus: Corpus, row: Mapping[str, str], round: str, keys: Mapping[str, str]
+        self, pupil: Pupil, corpus: Corpus, row: Mapping[str, str], round_name: str, keys: Mapping[str, str]
     ) -> bool:
-        """Return whether an earlier run gave a pupil of no class another file of this row's passage and round."""
+        """Return whether an earlier run gave a pupil of no class another file of this row's passage and round.
+
+        A row with neither a round nor a date could belong to any recent round.
+        """
         if pupil.reader.class_name:
             return False
+        recent_days = 0 if row.get("round") or row.get("date") or round_name != today() else GROWTH_DAYS
         takes = self.records.rows(
             "SELECT audio, file FROM results JOIN readings ON readings.id = results.reading "
             "JOIN passages ON passages.id = results.passage "
-            "WHERE results.pupil = ? AND results.round = ? AND text = ? AND NOT excluded",
-            pupil.id,
-            round,
-            row["text"],
+            "WHERE results.pupil = ? AND text = ? AND NOT excluded AND audio NOT LIKE 'missing-%' "
+            "AND (results.round = ? OR abs(julianday(?) - julianday(results.date)) < ?)",
+            *(pupil.id, row["text"], round_name, today(), recent_days),
         )
         audio, file = keys.get(row["id"]), str(corpus.path(row["file"]))
         return bool(takes) and not any(take["audio"] == audio or take["file"] == file for take in takes)

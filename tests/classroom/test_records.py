@@ -3,6 +3,7 @@
 import shutil
 import sqlite3
 from contextlib import closing
+from datetime import date, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -128,16 +129,29 @@ def test_two_children_with_one_name_are_never_merged(unscored):
     assert len(scores.report.pupils) == len(scores.unmatched) == 2
 
 
+@pytest.mark.parametrize(("round", "children"), [(None, 2), ("again", 1)])
+def test_a_name_is_followed_within_the_month_only_into_a_named_round(unscored, round, children):
+    first = {"file": "fall/103.opus", "student": "Sam Lee", "date": date.today() - timedelta(days=1)}
+    pipeline.score(write_rows("monday.csv", [first]), text="passages")
+    second = {"file": "winter/103.opus", "student": "Sam Lee"}
+    scores = pipeline.score(write_rows("tuesday.csv", [second]), text="passages", round=round)
+    assert len(scores.unmatched) == children - 1
+    with Records("work/classroom") as records:
+        assert records.value("SELECT count(DISTINCT pupil) FROM results") == children
+
+
 def test_one_name_in_two_runs_is_not_one_child_unless_the_file_is_the_same(unscored):
     def score(file):
         return pipeline.score(
             write_rows("m.csv", [{"file": file, "student": "Sam Lee"}]), text="passages", round="a"
         )
 
+    with pytest.raises(OrfkitError, match="no recording"):
+        score("mistyped.opus")
     assert not score("fall/103.opus").unmatched
     assert "may be two children's" in score("winter/103.opus").unmatched[0]
     assert not score("fall/103.opus").unmatched
-    assert pupils()["readings"].tolist() == [1, 1]
+    assert len(pupils()) == 2
     shutil.copyfile("winter/101_Quixley.opus", "fall/103.opus")
     assert not score("fall/103.opus").unmatched
 

@@ -146,7 +146,12 @@ class Register:
         self._spellings = [
             (pupil, reader) for pupil in self.pupils for reader in (pupil.reader, *pupil.former)
         ]
-        self._erased = [Reader(*row) for row in records.rows("SELECT * FROM erased_pupils")]
+        self._erased: dict[str, list[Reader]] = defaultdict(
+            list
+        )  # Each mark is under its id and under its name.
+        for mark in map(Reader._make, records.rows("SELECT * FROM erased_pupils")):
+            for part in {mark.code, mark.name} - {""}:
+                self._erased[part].append(mark)
         self._salt = records.setting("salt")
 
     @cached_property
@@ -166,7 +171,8 @@ class Register:
             return False
         # She may since have moved up a class.
         scrambled = self.scrambled(reader._replace(class_name="") if reader.name else reader)
-        return any(may_be_one_child(scrambled, mark) for mark in self._erased)
+        marks = [*self._erased.get(scrambled.code, ()), *self._erased.get(scrambled.name, ())]
+        return any(may_be_one_child(scrambled, mark) for mark in marks)
 
     def enrol(self, rows: Sequence[Mapping[str, str]]) -> list[int | None]:
         """Return a pupil for each row, adding those who are new. Each row is of another child.
