@@ -30,6 +30,11 @@ class Probing:
     train: Ints  # Positions in the dataset.
     test: Ints
 
+    @property
+    def meaningful_ratio(self) -> "pd.Series[float]":
+        """Each feature's ratio, or NaN where P_c is no better than chance, since the ratio is then noise."""
+        return self.table["ratio"].where(self.table["p_c"] > self.chance["chance_c"])
+
 
 def correlation_probe(embedding: Floats, features: Floats, train: Ints, test: Ints) -> Floats:
     """Return, for each column of `features`, its test correlation with the best dimension of `embedding`.

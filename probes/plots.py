@@ -21,7 +21,7 @@ def probe_plot(probing: Probing, caption: Sequence[str]) -> Figure:
     levels = np.concatenate([chance["chance_c"], chance["chance_b"]])
     left = np.concatenate([x - 0.4, x])
     axes.hlines(levels, left, left + 0.4, color="black", linewidth=1.2, label="chance (feature shuffled)")
-    ratio = table["ratio"].where(table["p_c"] > chance["chance_c"])
+    ratio = probing.meaningful_ratio
     axes.plot(x, ratio, "o-", color=GREEN, linewidth=1, markersize=4, label="ratio $P_b / P_c$")
     axes.axhline(0, color=GREY, linewidth=0.8)
     axes.set_xticks(x, table["feature"], rotation=45, ha="right", rotation_mode="anchor")

@@ -25,11 +25,15 @@ class Probe:
     caption: list[str]
 
     def __str__(self) -> str:
-        rows = self.probing.table.merge(self.probing.chance).itertuples(index=False)
-        table = aligned([("feature", "P_c", "P_b", "ratio", "chance C", "chance B"), *rows])
-        if self.probing.table["p_c"].isna().any():
+        rows = self.probing.table.merge(self.probing.chance).assign(ratio=self.probing.meaningful_ratio)
+        rows = rows.sort_values("ratio", ascending=False, kind="stable")
+        table = aligned(
+            [("feature", "P_c", "P_b", "ratio", "chance C", "chance B"), *rows.itertuples(index=False)]
+        )
+        table += "\nA ratio is shown only where P_c is above chance."
+        if rows["p_c"].isna().any():
             table += (
-                "\nA dash: the feature is missing or constant here, as when texts or their punctuation are."
+                "\nA row of dashes: the feature is missing or constant, as when texts or punctuation are."
             )
         return "\n".join([*self.caption, "", table, "", f"Wrote {self.path}"])
 
