@@ -42,7 +42,7 @@ help:
 setup: $(READY) $(VIEW)
 
 $(READY): pyproject.toml constraints.txt
-	@echo 'Setting up $(VENV)'
+	@echo 'Setting up $(VENV). This takes a few minutes and a few GB, once.'
 	@test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
 	@$(BIN)/python -m pip install --quiet -c constraints.txt -e '.[dev]'
 	@touch $@

@@ -17,6 +17,7 @@ from orfkit.pipeline.encoders.hub import BASE_MODEL
 from orfkit.pipeline.paths import SAMPLE
 
 TRAININGS = {"train": training.train, "sweep": training.sweep, "frame-stack": training.frame_stack}
+CLASS_SIZE = 12
 PARTS = ("extract", "score", "serve", "encoder", "commands", *TRAININGS, "fidelity")
 
 
@@ -40,7 +41,8 @@ def main(data: str, cache: str | None, target: str | None, model: str, only: str
         if "extract" in parts:
             extraction.compare(files, model, scratch / "extract")
         if "score" in parts:
-            scoring.score_a_class(scratch)
+            for readers in (1, CLASS_SIZE):
+                scoring.score_a_class(corpus, readers, scratch / f"class{readers}")
         if "serve" in parts:
             scoring.stop_to_result(scratch)
         if "encoder" in parts:

@@ -11,9 +11,8 @@ from pathlib import Path
 import click
 import numpy as np
 
+from benchmarks.scoring import long_reading
 from benchmarks.timing import ask, serving
-from orfkit.cache.records import Floats
-from orfkit.pipeline.audio import decode
 from orfkit.pipeline.classroom.intake import enrol_roster
 from orfkit.pipeline.classroom.loaded_scorer import LoadedScorer
 from orfkit.pipeline.classroom.marking.hearing import Hearing
@@ -38,17 +37,9 @@ PAGES = (
 )
 
 
-def minute_of_reading(reader: str = "reader03") -> tuple[Floats, str]:
-    """Return four passages by one of the sample's readers, joined into one recording of about a minute."""
-    rows = [row for row in read_corpus(SAMPLE).rows() if row["speaker"] == reader]
-    return np.concatenate([decode.load(SAMPLE.parent / row["file"]) for row in rows]), " ".join(
-        row["text"] for row in rows
-    )
-
-
 def make_records(folder: Path, pupils: int) -> None:
     """Fill the records with three rounds. Every reading also has a person's WCPM, for the page on agreement."""
-    samples, text = minute_of_reading()
+    samples, text = long_reading(read_corpus(SAMPLE), "reader03")
     random = np.random.default_rng(0)
     roster = [
         {

@@ -9,42 +9,50 @@ from urllib.parse import urljoin
 import numpy as np
 import pandas as pd
 
-from benchmarks.pages import minute_of_reading
 from benchmarks.timing import ask, orfkit, run, serving
-from orfkit.cache.records import SAMPLE_RATE
+from orfkit.cache.records import SAMPLE_RATE, Floats
+from orfkit.pipeline.audio import decode
 from orfkit.pipeline.classroom.records.database import Records
 from orfkit.pipeline.classroom.records.entering import add_passage
 from orfkit.pipeline.classroom.records.pupils import add_pupil
 from orfkit.pipeline.corpus.reader_names import Reader
+from orfkit.pipeline.corpus.sources import Corpus, read_corpus
+from orfkit.pipeline.output.formatting import counted
+from orfkit.pipeline.paths import SAMPLE
+from orfkit.pipeline.reading.counting import MINUTE
 from orfkit.pipeline.rebuild.joined_readings import write_wav
 
-READERS = 12
 PIECE = SAMPLE_RATE // 2  # The browser sends this many samples at a time.
 
 
-def score_a_class(scratch: Path) -> None:
-    """Time `score` on a reading by each of the sample's readers, beside Whisper's transcripts, and then again."""
+def long_reading(corpus: Corpus, speaker: str) -> tuple[Floats, str]:
+    """Return one speaker's first recordings, joined until they pass a minute, and their text."""
+    parts: list[Floats] = []
+    texts = []
+    for row in corpus.rows():
+        if row["speaker"] == speaker and sum(map(len, parts)) < MINUTE * SAMPLE_RATE:
+            parts.append(decode.load(corpus.path(row["file"])))
+            texts.append(row["text"])
+    return np.concatenate(parts), " ".join(texts)
+
+
+def score_a_class(corpus: Corpus, readers: int, scratch: Path) -> None:
+    """Time `score` on a long reading by each of some speakers, then again, and then Whisper's transcripts."""
+    speakers = list(dict.fromkeys(corpus.column("speaker")))
     rows, seconds = [], 0.0
-    for number in range(1, READERS + 1):
-        samples, text = minute_of_reading(f"reader{number:02}")
+    for number, speaker in enumerate(speakers[:: max(1, len(speakers) // readers)][:readers]):
+        samples, text = long_reading(corpus, speaker)
         write_wav(scratch / f"{number}.wav", samples)
         rows.append({"file": f"{number}.wav", "text": text})
         seconds += len(samples) / SAMPLE_RATE
     manifest = scratch / "class.csv"
     pd.DataFrame(rows).to_csv(manifest, index=False)
     command = orfkit(
-        "score",
-        manifest,
-        "--cache",
-        scratch / "cache",
-        "--records",
-        scratch / "records",
-        "--out",
-        scratch / "out",
+        "score", manifest, *(f"--{name}={scratch / name}" for name in ("cache", "records", "out"))
     )
     first, again = run(command).seconds, run(command).seconds
     print(
-        f"\nscore, {READERS} readings ({seconds / 60:.1f} min): {first:.1f} s; "
+        f"\nscore, {counted(len(rows), 'reading')} ({seconds / MINUTE:.1f} min): {first:.1f} s; "
         f"again: {again:.1f} s ({first / again:.1f}×)",
         flush=True,
     )
@@ -56,7 +64,7 @@ def stop_to_result(scratch: Path) -> None:
     """Send a reading to `serve` in real time, as the browser does, and time the wait after it stops by itself."""
     with Records(scratch / "live", create=True) as records:
         pupil = add_pupil(records, Reader(name="A"), {})
-        readings = [minute_of_reading(reader) for reader in ("reader02", "reader07")]
+        readings = [long_reading(read_corpus(SAMPLE), reader) for reader in ("reader02", "reader07")]
         passages = [add_passage(records, "", text) for _, text in readings]
     with serving("--records", scratch / "live") as (address, _):
         time.sleep(20)  # The model loads while the teacher picks a pupil.
