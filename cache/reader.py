@@ -227,7 +227,9 @@ class FeatureCache:
 
     def _named_table(self, dataset: str, find: Callable[[str], tuple[str, int]]) -> "pd.DataFrame":
         names = self._shard(find(self.ids[0])[0]).attribute(dataset, "names")
-        return _table(dict(zip(names, self._gather(dataset, find).T, strict=True))).set_axis(self.table.index)
+        columns = dict(zip(names, self._gather(dataset, find).T, strict=True))
+        # Copying joins the columns into one block. Otherwise pandas warns whenever a column is added.
+        return _table(columns).copy().set_axis(self.table.index)
 
 
 def _table(columns: Mapping[str, Any]) -> "pd.DataFrame":

@@ -92,6 +92,7 @@ def test_correcting_a_text_realigns_that_recording_without_its_audio(sample_cach
     assert pipeline.extract().realigned == 1 and len(FeatureCache().word_vectors(id, 7))
 
 
+@pytest.mark.filterwarnings("error::pandas.errors.PerformanceWarning")
 def test_export_writes_tables_and_textgrids_that_praat_opens(sample_cache):
     (pipeline.export(cache=sample_cache, out="out").path / "textgrids/mine.TextGrid").touch()
     assert "wcpm" in orfkit("export", "--cache", sample_cache, "--out", "out").stdout
