@@ -103,6 +103,7 @@ def serve(
                 server.run()
             finally:
                 background.stop()
+                gc.unfreeze()  # Otherwise triton, if torch has loaded it, warns of leaks at exit.
 
 
 def _listening_socket(port: int | None) -> socket.socket:
