@@ -3,6 +3,7 @@
 import atexit
 import gc
 import logging
+import signal
 import sys
 from typing import Any
 
@@ -13,9 +14,6 @@ from orfkit.cache import OrfkitError
 from orfkit.pipeline.commands import options
 from orfkit.pipeline.output.formatting import explain_os_error
 
-# Python looks for garbage after this many new objects. Its default of 700 costs a second while torch is imported.
-GARBAGE_THRESHOLD = 200_000
-
 
 def _skip_last_collection() -> None:
     """Save the half second that exiting spends searching torch's objects for garbage."""
@@ -25,7 +23,6 @@ def _skip_last_collection() -> None:
 
 def _call(name: str, given: dict[str, Any]) -> None:
     """Call the `orfkit.pipeline` function of this name with the options that were given, and print its result."""
-    gc.set_threshold(GARBAGE_THRESHOLD)
     atexit.register(_skip_last_collection)
     log = logging.getLogger("orfkit")
     log.handlers = [logging.StreamHandler()]
@@ -131,6 +128,9 @@ def score(no_records: bool, **given: Any) -> None:
 @click.option("--port", type=click.IntRange(0, 65535), metavar="N", help="[default: 8765, or any free one]")
 def serve(**given: Any) -> None:
     """Review, correct, rate and record in a browser, on this machine."""
+    # The server takes Ctrl-C as its signal to stop. Raising it again would cut short the work that is under way.
+    if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
     _call("serve", given)
 
 

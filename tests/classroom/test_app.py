@@ -61,7 +61,7 @@ def test_only_this_machine_with_the_secret_is_let_in(school, serve):
         )
         assert b" 413 " in connection.recv(100)
     server.process.send_signal(signal.SIGINT)
-    assert server.process.wait(60) in (0, 130)
+    assert server.process.wait(120) == 0
 
 
 def test_a_reading_is_put_right_by_keyboard_and_two_tabs_lose_nothing(school, serve, page):

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 IDLE_SECONDS = 0.5
 RETRY_SECONDS = 10
+QUICK_STOP_SECONDS = 1
 STEP_SECONDS = 7  # A recording under way is heard again each time that it has grown by this much.
 AFTER_LIMIT = 1.5  # The recording goes on for this long after the limit, so that no word in time is cut.
 MAX_WAIT = 60  # If no word of the passage has been heard, it stops this long after the limit.
@@ -53,7 +54,12 @@ class BackgroundScorer(threading.Thread):
     def stop(self) -> None:
         self._stopping.set()
         self.wake()
-        self.join()
+        self.join(QUICK_STOP_SECONDS)
+        if self.is_alive():
+            log.info(
+                "Finishing the work that is under way. Ctrl-C again stops at once, and loses no recording."
+            )
+            self.join()
 
     def stop_at(self, reading: int) -> float:
         """Return the length in seconds at which a recording should end."""

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from orfkit.pipeline.classroom.loaded_scorer import LoadedScorer
 
 DEFAULT_PORT = 8765
+GARBAGE_THRESHOLD = 200_000  # A page of a whole programme makes about this many objects, and frees them all.
 
 
 def serve(
@@ -98,6 +99,7 @@ def serve(
                 print(
                     f"These records are empty. To see the demo's, give --records {DEMO_RECORDS}.", flush=True
                 )
+            gc.set_threshold(GARBAGE_THRESHOLD)
             background.start()
             try:
                 server.run()

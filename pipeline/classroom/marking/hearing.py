@@ -63,9 +63,7 @@ class Hearing:
 
 
 def _table(columns: dict[str, list[object]], types: Mapping[str, type]) -> pd.DataFrame:
-    return pd.DataFrame(
-        {name: np.array(columns.get(name, []), kind) for name, kind in types.items()}, copy=False
-    )
+    return pd.DataFrame({name: np.array(columns.get(name, []), kind) for name, kind in types.items()})
 
 
 def score_column(target: str) -> str:
