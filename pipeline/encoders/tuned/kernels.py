@@ -23,7 +23,8 @@ PREFER_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_
 os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "96")
 os.environ.setdefault("LRU_CACHE_CAPACITY", "48")
 # This many rows of attention scores are computed at once, so that they stay in the CPU's cache.
-QUERY_TILE = 256
+QUERY_TILE = 512
+FEW_FRAMES = 140  # Below this, one call for all the heads is quicker than oneDNN on each.
 
 
 def _prefers_onednn(tensor: Tensor) -> bool:
@@ -31,14 +32,19 @@ def _prefers_onednn(tensor: Tensor) -> bool:
 
 
 def linear_kernel(
-    weight: Tensor, bias: Tensor | None, dtype: torch.dtype, then: Transform | None = None
+    weight: Tensor,
+    bias: Tensor | None,
+    dtype: torch.dtype,
+    then: Transform | None = None,
+    reused: bool = True,
 ) -> Transform:
     """Return the function `then(x @ weight.T + bias)`, computed in `dtype`.
 
     torch has no public call that packs a weight for oneDNN or fuses a GELU, so this is the only place that uses
-    its private ones. If they are missing, or would not help, the public `linear` is used.
+    its private ones. If they are missing, or would not help, the public `linear` is used. Packing pays only for a
+    weight that is `reused` many times.
     """
-    weight = weight.to(dtype).contiguous()
+    weight = weight.to(dtype)
     bias = None if bias is None else bias.to(dtype, copy=True)
     private = torch.ops.mkldnn
     if (
@@ -46,16 +52,16 @@ def linear_kernel(
         and hasattr(private, "_linear_pointwise")
         and hasattr(private, "_reorder_linear_weight")
     ):
-        product = partial(
-            private._linear_pointwise, W=private._reorder_linear_weight(weight, 1024), B=bias, scalars=[]
-        )
+        if reused:
+            weight = private._reorder_linear_weight(weight.contiguous(), 1024)
+        product = partial(private._linear_pointwise, W=weight, B=bias, scalars=[])
         if isinstance(then, GELUActivation):
             product = partial(product, attr="gelu", algorithm="none")
             then = None  # The GELU is fused into the product.
         else:
             product = partial(product, attr="none", algorithm="")
     else:
-        product = partial(functional.linear, weight=weight, bias=bias)
+        product = partial(functional.linear, weight=weight.contiguous(), bias=bias)
 
     def apply(x: Tensor) -> Tensor:
         y: Tensor = product(x.to(dtype))
@@ -108,12 +114,13 @@ def _padding(lengths: tuple[int, ...], device: torch.device) -> tuple[Tensor, Te
 
 def _attend_one(qkv: Tensor, out: Tensor) -> None:
     """Compute self-attention within one sequence, and write it to `out`."""
-    if not _prefers_onednn(qkv) or len(qkv) < QUERY_TILE:
+    if not _prefers_onednn(qkv) or len(qkv) < FEW_FRAMES:
         q, k, v = (qkv.float() if _prefers_onednn(qkv) else qkv).permute(1, 2, 0, 3)[:, None]
         out.copy_(functional.scaled_dot_product_attention(q, k, v, scale=1.0)[0].transpose(0, 1))
         return
     for head in range(qkv.shape[2]):
-        q, k, v = qkv[:, :, head].unbind(1)
-        keys, values = linear_kernel(k, None, torch.float32), linear_kernel(v.T, None, qkv.dtype)
+        q, k, v = qkv[:, :, head].transpose(0, 1).contiguous().float()
+        keys = linear_kernel(k, None, torch.float32, reused=False)
+        values = linear_kernel(v.T, None, torch.float32, reused=False)
         for queries, result in zip(q.split(QUERY_TILE), out[:, head].split(QUERY_TILE), strict=True):
             result.copy_(values(keys(queries).softmax(-1)))
