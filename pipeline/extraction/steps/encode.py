@@ -12,7 +12,7 @@ from orfkit.cache.records import SAMPLE_RATE, Features, Frames
 from orfkit.pipeline.extraction.plan import EncodeTask
 from orfkit.pipeline.extraction.runner.job import Call, Failed, Job, Output
 from orfkit.pipeline.extraction.steps.load_audio import LoadedAudio, read_audio
-from orfkit.pipeline.extraction.steps.readings import read_all, with_vectors
+from orfkit.pipeline.extraction.steps.readings import load_dictionaries, read_all, with_vectors
 
 if TYPE_CHECKING:
     from orfkit.pipeline.encoders.encoder import Encoder
@@ -35,6 +35,8 @@ def encode(
     `encoders` is called as late as possible, since the models may still be loading.
     """
     prepared = [call(_prepare, task, job.settings) for task in batch]
+    if "phones" in job.checkpoints[-1].contour_names:
+        call(load_dictionaries)
     usable = [(task, item) for task, item in zip(batch, prepared, strict=True) if isinstance(item, Prepared)]
     encoded = iter(_run_encoders(usable, encoders(), job.folder) if usable else ())
     outputs: list[Output | Failed] = []

@@ -22,6 +22,13 @@ def read_all(
     return {key: read_along(contours, recording_end, annotation) for key, annotation in annotations.items()}
 
 
+def load_dictionaries() -> None:
+    """Load what judging phones needs. This takes a second, which is best spent while the model is loading."""
+    from orfkit.pipeline.reading.text.respelling import neighbours
+
+    neighbours(("AH",))
+
+
 def with_vectors(
     readings: Mapping[str, Reading], layers: Iterable[Frames], start: float, shift: float
 ) -> dict[str, Reading]:
