@@ -16,6 +16,9 @@ from orfkit.pipeline.encoders.tuned.kernels import Transform, linear_kernel
 TILE_FRAMES = {"cpu": 50, "cuda": 3000}  # On a CPU, a tile's activations should stay in its cache.
 # cuDNN plans a convolution anew for each length, so lengths are rounded up to a multiple of this.
 ROUNDING = {"cpu": 1, "cuda": 1024}
+# Each convolution costs half as much as the one before, but rounding it does just as much harm. So after the first,
+# which is tiny, only this many run in reduced precision.
+REDUCED_CONVOLUTIONS = 3
 
 
 class Wav2Vec2Stem:
@@ -26,10 +29,9 @@ class Wav2Vec2Stem:
         self.shape, self.group_norm = shape, shape.front_end_norm == "group"
         self.first, *later = model.feature_extractor.conv_layers
         self.device = self.first.conv.weight.device
-        # Each convolution costs half as much as the one before, but rounding it does just as much harm. So only the
-        # first of the later ones runs in reduced precision.
         self.later = [
-            self._convolution(layer, dtype if i == 0 else torch.float32) for i, layer in enumerate(later)
+            self._convolution(layer, dtype if i < REDUCED_CONVOLUTIONS else torch.float32)
+            for i, layer in enumerate(later)
         ]
         self.projection = model.feature_projection
         self.positions = _position_embedding(model.encoder.pos_conv_embed, dtype)
