@@ -4,12 +4,13 @@ import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 import soundfile
 import torch
 
-from benchmarks.timing import orfkit, run
+from benchmarks.timing import Cost, orfkit, run
 from orfkit.cache.records import SAMPLE_RATE, Floats
 from orfkit.pipeline.audio import decode
 from orfkit.pipeline.devices import fast_dtype
@@ -17,6 +18,7 @@ from orfkit.pipeline.encoders.checkpoint import find_checkpoint
 from orfkit.pipeline.output.formatting import aligned, size
 
 LENGTHS = {"4 s clips": 4, "25 s passages": 25, "60 s passages": 60}
+ROUNDS = 3
 
 
 def cut(files: Sequence[Path], length: float, total: float, folder: Path, spread: float = 0.25) -> float:
@@ -40,13 +42,13 @@ def cut(files: Sequence[Path], length: float, total: float, folder: Path, spread
 def compare(files: Sequence[Path], model: str, scratch: Path) -> None:
     """Print the time, memory and disk space of orfkit and the plain script, for each length of recording.
 
-    On a CPU that only emulates bfloat16, autocast is too slow to be worth timing, and less audio is used so that
-    the benchmark takes about as long.
+    The script runs under autocast if the CPU has bfloat16. Otherwise it is quicker in float32, and less audio is
+    used so that the benchmark takes about as long. The two sides take turns, since a machine's speed drifts.
     """
     checkpoint = str(find_checkpoint(model).folder)
     native_bfloat16 = fast_dtype(torch.device("cpu")) == torch.bfloat16
-    precisions = ["float32", "autocast"] if native_bfloat16 else ["float32"]
-    rows: list[Sequence[object]] = [("", "", "time", "× real time", "orfkit's lead", "memory", "on disk")]
+    precision = "autocast" if native_bfloat16 else "float32"
+    rows: list[Sequence[object]] = [("", "", "times", "× real time", "orfkit's lead", "memory", "on disk")]
     for name, length in LENGTHS.items():
         clips, out = scratch / str(length), scratch / "out"
         seconds = cut(files, length, 600 if native_bfloat16 else 240, clips)
@@ -55,14 +57,20 @@ def compare(files: Sequence[Path], model: str, scratch: Path) -> None:
             "orfkit": orfkit(
                 "extract", clips, "--model", checkpoint, "--no-trim", "--device=cpu", "--cache", out
             ),
-            **{f"script, {precision}": [*script, precision] for precision in precisions},
+            f"script, {precision}": [*script, precision],
         }
-        costs = {}
-        for side, command in commands.items():
-            out.mkdir()
-            cost = costs[side] = run(command)
-            stored = sum(path.stat().st_size for path in out.rglob("*.*"))
-            shutil.rmtree(out)
-            speeds = f"{seconds / cost.seconds:.1f}", f"{cost.seconds / costs['orfkit'].seconds:.2f}×"
-            rows.append((name, side, f"{cost.seconds:.1f} s", *speeds, size(cost.memory), size(stored)))
+        costs: dict[str, list[Cost]] = {side: [] for side in commands}
+        stored = {}
+        for _ in range(ROUNDS):
+            for side, command in commands.items():
+                out.mkdir()
+                costs[side].append(run(command))
+                stored[side] = sum(path.stat().st_size for path in out.rglob("*.*"))
+                shutil.rmtree(out)
+        typical = {side: median(cost.seconds for cost in runs) for side, runs in costs.items()}
+        for side, runs in costs.items():
+            times = ", ".join(f"{cost.seconds:.1f} s" for cost in runs)
+            speeds = f"{seconds / typical[side]:.1f}", f"{typical[side] / typical['orfkit']:.2f}×"
+            memory = max(cost.memory for cost in runs)
+            rows.append((name, side, times, *speeds, size(memory), size(stored[side])))
     print(f"\nExtraction\n{aligned(rows)}", flush=True)
