@@ -6,19 +6,16 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, TypeAlias
 
 import pandas as pd
-import torch
 from numpy.typing import NDArray
 
 from orfkit.cache import FeatureCache
 from orfkit.cache.records import Floats
 from orfkit.heads.data.rated_dataset import Labels
 from orfkit.heads.training.layer_weights import WEIGHTINGS
-from orfkit.heads.training.objectives import State
+from orfkit.heads.training.rating_scale import State
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-CPU = torch.device("cpu")
 
 Report: TypeAlias = "dict[str, Figure | pd.DataFrame]"  # Keyed by file name.
 
@@ -61,8 +58,7 @@ class Head(ABC):
     # The losses that predict levels, if the head accepts a loss. The first is the default.
     ordinal_losses: ClassVar[tuple[str, ...]] = ("cce", "qwk")
     layer_weightings: ClassVar[tuple[str, ...]] = WEIGHTINGS
-    # The frame stack's matrix multiplications run in this precision during training.
-    training_dtype = torch.float32
+    trains_in_bfloat16 = False  # Whether the frame stack's matrix products use bfloat16 during training.
     reads_layers: bool = True  # Whether it reads the encoder's hidden states, pooled or not.
     reads_frames: bool = False  # Whether it needs those hidden states frame by frame.
     reads_egemaps: bool = False
@@ -71,7 +67,7 @@ class Head(ABC):
     reads_word_vectors: ClassVar[bool] = False
     needs_text: ClassVar[bool] = False  # Whether every reading needs a text, if it was trained with texts.
 
-    def __init__(self, options: Options, device: torch.device = CPU) -> None:
+    def __init__(self, options: Options, device: str = "cpu") -> None:
         self.options, self.device = options, device
 
     @abstractmethod

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from orfkit.heads.training.batched_ensemble import member_state
-from orfkit.heads.training.objectives import State
+from orfkit.heads.training.rating_scale import State
 
 DENSE_STACKS = {"before": "frame_stack", "after": "dense", "embedding": "embedding", "residual": "residual"}
 NORM_NAMES = {

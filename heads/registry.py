@@ -1,32 +1,25 @@
 """The heads, by name."""
 
+from pkgutil import resolve_name
 from typing import Any
 
-import torch
-
 from orfkit.cache import OrfkitError
-from orfkit.heads.head import CPU, Head, Options
-from orfkit.heads.models.aligned import Aligned
-from orfkit.heads.models.forest import Forest
-from orfkit.heads.models.fusion import Fusion
-from orfkit.heads.models.vanilla import Vanilla
-from orfkit.heads.models.xvector import XVector
+from orfkit.heads.head import Head, Options
 
-HEADS: dict[str, type[Head]] = {
-    "vanilla": Vanilla,
-    "aligned": Aligned,
-    "forest": Forest,
-    "xvector": XVector,
-    "fusion": Fusion,
+# Each is a class, or where to import it from on first use. So a scorer waits only for the libraries of its own head.
+HEADS: dict[str, type[Head] | str] = {
+    "vanilla": "orfkit.heads.models.vanilla:Vanilla",
+    "aligned": "orfkit.heads.models.aligned:Aligned",
+    "forest": "orfkit.heads.models.forest:Forest",
+    "xvector": "orfkit.heads.models.xvector:XVector",
+    "fusion": "orfkit.heads.models.fusion:Fusion",
 }
 
 
-def make_head(
-    options: Options, device: torch.device = CPU, training_dtype: torch.dtype = torch.float32
-) -> Head:
+def make_head(options: Options, device: str = "cpu", trains_in_bfloat16: bool = False) -> Head:
     """Return an untrained head that computes on `device`."""
-    head = _head_class(options.head)(options, device)
-    head.training_dtype = training_dtype
+    head = head_class(options.head)(options, device)
+    head.trains_in_bfloat16 = trains_in_bfloat16
     return head
 
 
@@ -36,7 +29,7 @@ def choose_options(head: str, levels: bool = False, **given: Any) -> Options:
     `given` holds the user's options, with None for any that were left out. `levels` says whether the user gave cuts
     between levels.
     """
-    kind = _head_class(head)
+    kind = head_class(head)
     given = {name: value for name, value in given.items() if value not in (None, ())}
     if levels:
         given.setdefault("loss", kind.ordinal_losses[0])
@@ -44,7 +37,7 @@ def choose_options(head: str, levels: bool = False, **given: Any) -> Options:
         given.setdefault("input", "layers")
     if refused := sorted(given.keys() - kind.accepts - {"layer", "seed"}):
         option = "--loss or --levels" if refused[0] == "loss" else f"--{refused[0].replace('_', '-')}"
-        accepting_heads = [name for name, other in HEADS.items() if refused[0] in other.accepts]
+        accepting_heads = [name for name in HEADS if refused[0] in head_class(name).accepts]
         raise OrfkitError(
             f"--head {head} takes no {option}. Leave it out, or use --head {' or '.join(accepting_heads)}."
         )
@@ -58,7 +51,10 @@ def choose_options(head: str, levels: bool = False, **given: Any) -> Options:
     return options
 
 
-def _head_class(name: str) -> type[Head]:
+def head_class(name: str) -> type[Head]:
+    """Return the class of the head with this name."""
     if name not in HEADS:
         raise OrfkitError(f"--head {name}: there is no such head. Give one of: {', '.join(HEADS)}.")
-    return HEADS[name]
+    entry = HEADS[name]
+    kind: type[Head] = resolve_name(entry) if isinstance(entry, str) else entry
+    return kind

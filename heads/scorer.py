@@ -16,9 +16,8 @@ from orfkit.cache.files import checksum
 from orfkit.cache.records import Floats, same_weights
 from orfkit.heads.evaluation.score_intervals import ScoreIntervals
 from orfkit.heads.head import Head, Options
-from orfkit.heads.migration import from_format_1
 from orfkit.heads.registry import make_head
-from orfkit.heads.training.objectives import State
+from orfkit.heads.training.rating_scale import State
 
 SCORER_FORMAT = 2
 DESCRIPTION, WEIGHTS = "scorer.json", "scorer.safetensors"
@@ -150,6 +149,8 @@ class Scorer:
                 target, head, name = key.split("/", 2)
                 states[int(target)].setdefault(int(head), {})[name] = array
             if version == 1:
+                from orfkit.heads.migration import from_format_1  # It imports torch.
+
                 states = [
                     {number: from_format_1(state) for number, state in head_states.items()}
                     for head_states in states

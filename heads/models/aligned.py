@@ -3,11 +3,9 @@
 from functools import lru_cache
 from typing import ClassVar
 
-import torch
-
 from orfkit.cache import FeatureCache, OrfkitError
 from orfkit.cache.records import Floats
-from orfkit.heads.head import CPU, Options
+from orfkit.heads.head import Options
 from orfkit.heads.models.vanilla import AFTER_FRAME_STACK, Vanilla
 from orfkit.heads.training.layer_weights import describe_layer
 from orfkit.heads.training.sequences import Sequences, layer_sequences
@@ -21,7 +19,7 @@ class Aligned(Vanilla):
     reads_words: ClassVar[bool] = True
     reads_word_vectors: ClassVar[bool] = True
 
-    def __init__(self, options: Options, device: torch.device = CPU) -> None:
+    def __init__(self, options: Options, device: str = "cpu") -> None:
         super().__init__(options, device)
         self.frame_stack = options.frame_stack or WORD_STACK
         self.dense = AFTER_FRAME_STACK

@@ -12,7 +12,7 @@ from orfkit.heads.data.feature_table import FeatureTable, hand_crafted, pack_nam
 from orfkit.heads.data.rated_dataset import Labels
 from orfkit.heads.evaluation.plots import features_plot
 from orfkit.heads.head import Head, Report
-from orfkit.heads.training.objectives import State
+from orfkit.heads.training.rating_scale import State
 
 TREES, SELECTION_TREES = 60, 20  # The trees in each inner fold's forest, and in a forest that ranks features.
 TREE_OPTIONS = {"max_features": 0.33, "min_samples_leaf": 3}

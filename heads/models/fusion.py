@@ -1,22 +1,20 @@
 """The fusion head: ridge regression on layer means and SDs, blended with the reading measures."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
 from orfkit.cache import FeatureCache, OrfkitError
 from orfkit.cache.records import Floats, Ints
 from orfkit.heads.data.feature_table import FeatureTable, pack_names, unpack_names
 from orfkit.heads.data.rated_dataset import Labels
-from orfkit.heads.head import CPU, Head, Options
+from orfkit.heads.head import Head, Options
 from orfkit.heads.models.fusion_features import fusion_features
-from orfkit.heads.training import objectives, ridge
+from orfkit.heads.training import rating_scale
 from orfkit.heads.training.layer_weights import describe_layer, layer_weights
 
 LAYER_GROUPS = 3  # The early, middle and late layers are weighted and summed as separate groups.
@@ -68,7 +66,7 @@ class Fusion(Head):
     layer_weightings: ClassVar[tuple[str, ...]] = ("mean", "gaussian")
     reads_words: ClassVar[bool] = True
 
-    def __init__(self, options: Options, device: torch.device = CPU) -> None:
+    def __init__(self, options: Options, device: str = "cpu") -> None:
         if options.layer == "learned":
             raise OrfkitError(
                 "--head fusion weighs the layers itself. Give --layer gaussian, mean or a number."
@@ -92,6 +90,8 @@ class Fusion(Head):
         return f"Fusion (ridge: means, SDs and reading measures) on {describe_layer(self.options.layer)}"
 
     def fit(self, x: Inputs, labels: Labels) -> Floats:
+        from orfkit.heads.training.ridge import Ridge  # Only training waits for torch to be imported.
+
         rating = labels.target if labels.means is None else labels.means
         y = (rating - rating.mean()) / rating.std()
         # If necessary, the scale is flipped so that the ratings crowd at the top.
@@ -102,37 +102,32 @@ class Fusion(Head):
         # The main mode is the one that is validated. It is "text" if at least half the readings have a text.
         main = int(x.has_text.mean() >= 0.5)
         # These masks select the rows that each mode learns from.
-        rows = [self._tensor(np.ones(len(x))), self._tensor(x.has_text)]
-        folds = self._tensor(labels.folds).long()
-        train_masks = (folds != torch.arange(int(folds.max()) + 1, device=self.device)[:, None]) * rows[main]
+        rows = [np.ones(len(x)), x.has_text]
+        train_masks = (labels.folds != np.arange(labels.folds.max() + 1)[:, None]) * rows[main]
+        fold_count = len(train_masks)
+        ridge = Ridge(design, y, self.device)
 
-        def solve(weights: Tensor, penalties: Sequence[float], modes: Sequence[int]) -> Tensor:
-            return ridge.solve(
-                design, self._tensor(y), weights, self._tensor(np.c_[penalties]), used[list(modes)]
-            )
+        def held_out(each_fold: Floats) -> Floats:
+            return each_fold[labels.folds, np.arange(len(x))]
 
-        def held_out(beta: Tensor) -> Tensor:
-            return (beta @ design.T).gather(0, folds[None])[0]
-
-        count = len(train_masks) * len(PENALTIES)
-        tried = solve(
-            train_masks.repeat(len(PENALTIES), 1),
-            np.repeat(PENALTIES, len(train_masks)).tolist(),
-            [main] * count,
+        _, tried = ridge.solve(
+            np.tile(train_masks, (len(PENALTIES), 1)),
+            np.repeat(PENALTIES, fold_count),
+            used[[main] * fold_count * len(PENALTIES)],
         )
-        predictions = torch.stack([held_out(beta) for beta in tried.split(len(train_masks))])
-        errors = (predictions - self._tensor(y)).square() @ rows[main]
+        predictions = np.stack([held_out(each_fold) for each_fold in np.split(tried, len(PENALTIES))])
+        errors = np.square(predictions - y) @ rows[main]
         best = int(errors.argmin()) if errors.min() < CLEAR_GAIN * errors[0] else 0
         # These weights favour the crowded end of the scale, and are about 1 on average.
-        emphasis = 0.03 + 2.2 * torch.sigmoid((predictions[best] - 0.4) / 0.35)
+        emphasis = 0.03 + 2.2 * _sigmoid((predictions[best] - 0.4) / 0.35)
         final = [rows[mode] * weight for mode in range(main + 1) for weight in (1, emphasis)]
-        modes = [main] * len(train_masks) + [number // 2 for number in range(len(final))]
-        beta = solve(
-            torch.cat([train_masks * emphasis, torch.stack(final)]), [PENALTIES[best]] * len(modes), modes
+        modes = [main] * fold_count + [number // 2 for number in range(len(final))]
+        beta, specialised = ridge.solve(
+            np.vstack([train_masks * emphasis, *final]), [PENALTIES[best]] * len(modes), used[modes]
         )
-        self.state["beta"] = beta[len(train_masks) :].cpu().numpy()
-        blended = _blend(predictions[best], held_out(beta[: len(train_masks)]))
-        in_main_mode = rows[main].cpu().numpy() > 0
+        self.state["beta"] = beta[fold_count:]
+        blended = _blend(predictions[best], held_out(specialised))
+        in_main_mode = rows[main] > 0
         # A ridge penalty shrinks every prediction towards the mean, which would overrate the weakest readers.
         stretch = np.clip(
             (blended * y)[in_main_mode].sum() / np.square(blended[in_main_mode]).sum(), 1, MAX_STRETCH
@@ -142,11 +137,11 @@ class Fusion(Head):
         )
         validation = np.where(in_main_mode, self._rating(blended), np.nan)
         if labels.levels:
-            self.state |= objectives.calibrate(validation, labels)
+            self.state |= rating_scale.calibrate(validation, labels)
         return self._on_scale(validation)
 
     def predict(self, x: Inputs) -> Floats:
-        predictions = self._tensor(self.state["beta"]) @ self._design(x)[0].T
+        predictions = self.state["beta"] @ self._design(x)[0].T
         blended = np.where(x.has_text, _blend(*predictions[-2:]), _blend(*predictions[:2]))
         return self._on_scale(self._rating(blended))
 
@@ -174,7 +169,7 @@ class Fusion(Head):
             )
             self.state[f"{mode}.waves"] = waves.astype(np.float16)
 
-    def _design(self, x: Inputs) -> tuple[Tensor, Tensor]:
+    def _design(self, x: Inputs) -> tuple[Floats, NDArray[np.bool_]]:
         """Return the (recordings, features) design matrix, and a (modes, features) mask of what each mode uses."""
         blocks = [
             ((layers - self.state[f"{prefix}centre"]) * self.state[f"{prefix}gain"]).reshape(len(x), -1)
@@ -196,17 +191,14 @@ class Fusion(Head):
             ]
             column_modes += [number] * (len(sd) + 2 * phase.shape[1])
         used = np.array([np.isin(column_modes, (-1, number)) for number in range(len(MODES))])
-        return self._tensor(np.concatenate(blocks, axis=1)), self._tensor(used)
+        return np.concatenate(blocks, axis=1, dtype=np.float32), used
 
     def _rating(self, prediction: Floats) -> Floats:
         mean, sd, lowest, highest = self.state["rating"]
         return np.asarray((mean + sd * prediction).clip(lowest, highest))
 
     def _on_scale(self, ratings: Floats) -> Floats:
-        return objectives.on_scale(ratings, self.state) if "cuts" in self.state else ratings
-
-    def _tensor(self, values: NDArray[Any]) -> Tensor:
-        return torch.as_tensor(values, dtype=torch.float32, device=self.device)
+        return rating_scale.on_scale(ratings, self.state) if "cuts" in self.state else ratings
 
 
 def _pool(
@@ -219,6 +211,10 @@ def _pool(
     return layers, np.array([sum(weights[layer] for layer in group) / 2 for _, group in parts], np.float32)
 
 
-def _blend(general: Tensor, specialised: Tensor) -> Floats:
+def _blend(general: Floats, specialised: Floats) -> Floats:
     """Blend two predictions, in SDs of the ratings. The specialised one takes over as the general one rises."""
-    return general.lerp(specialised, torch.sigmoid((general + 0.9) / 0.4)).cpu().numpy()
+    return general + (specialised - general) * _sigmoid((general + 0.9) / 0.4)
+
+
+def _sigmoid(x: Floats) -> Floats:
+    return np.asarray((1 + np.tanh(x / 2)) / 2)

@@ -15,11 +15,11 @@ from orfkit.cache.records import Floats
 from orfkit.heads.data.rated_dataset import Labels
 from orfkit.heads.evaluation.plots import layer_weights_plot
 from orfkit.heads.head import Head, Report
-from orfkit.heads.training import objectives
+from orfkit.heads.training import objectives, rating_scale
 from orfkit.heads.training.layer_weights import layer_weights
 from orfkit.heads.training.loop import Loss, Schedule, build_seeded, train_network
 from orfkit.heads.training.modules import layer_shares
-from orfkit.heads.training.objectives import State
+from orfkit.heads.training.rating_scale import State
 
 PREDICT_ROWS = 1024
 
@@ -75,12 +75,12 @@ class Neural(Head):
         for number, (network, (_, validation)) in enumerate(zip(self.networks, members, strict=True)):
             positions[validation.numpy()] = self._positions(network, x, validation)
             self.state |= {f"member.{number}.{k}": v.cpu().numpy() for k, v in network.state_dict().items()}
-        self.state |= objectives.calibrate(positions, labels) | {"epochs": np.array(epochs)}
-        return objectives.on_scale(positions, self.state)
+        self.state |= rating_scale.calibrate(positions, labels) | {"epochs": np.array(epochs)}
+        return rating_scale.on_scale(positions, self.state)
 
     def predict(self, x: Any) -> Floats:
         positions = [self._positions(network, x, torch.arange(len(x))) for network in self.networks]
-        return objectives.on_scale(np.mean(positions, axis=0), self.state)
+        return rating_scale.on_scale(np.mean(positions, axis=0), self.state)
 
     @cached_property
     def networks(self) -> list[nn.Module]:

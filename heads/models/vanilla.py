@@ -11,13 +11,13 @@ from torch.utils.checkpoint import checkpoint
 
 from orfkit.cache import FeatureCache
 from orfkit.cache.records import Floats
-from orfkit.heads.head import CPU, Options
+from orfkit.heads.head import Options
 from orfkit.heads.models.neural import Neural, Rows
 from orfkit.heads.training.batched_ensemble import member_state, train_batched
 from orfkit.heads.training.layer_weights import describe_layer, weigh_layers
 from orfkit.heads.training.loop import Loss
 from orfkit.heads.training.modules import DenseStack, WeightedLayers
-from orfkit.heads.training.objectives import State
+from orfkit.heads.training.rating_scale import State
 from orfkit.heads.training.sequences import Sequences, layer_sequences
 
 # Without a frame stack the inputs are (recordings, layers, dim). With one, each recording has (frames, layers, dim).
@@ -51,14 +51,14 @@ class W2Vanilla(nn.Module):
         frames: Tensor,
         lengths: Tensor,
         random: torch.Generator | None = None,
-        dtype: torch.dtype = torch.float32,
+        in_bfloat16: bool = False,
     ) -> Tensor:
-        """Return each recording's mean after the frame stack, which computes in `dtype`.
+        """Return each recording's mean after the frame stack.
 
         `frames` is (all frames, layers, dim), with recordings of these `lengths` end to end.
         """
         x = self.weighted_layers(frames)
-        with torch.autocast(x.device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
+        with torch.autocast(x.device.type, torch.bfloat16, enabled=in_bfloat16):
             x = self.frame_stack(x, random)
         recordings = torch.arange(len(lengths), device=x.device)
         averaging = (recordings.repeat_interleave(lengths) == recordings[:, None]) / lengths[:, None]
@@ -76,7 +76,7 @@ class Vanilla(Neural):
 
     accepts: ClassVar[frozenset[str]] = frozenset({"frame_stack", "loss"})
 
-    def __init__(self, options: Options, device: torch.device = CPU) -> None:
+    def __init__(self, options: Options, device: str = "cpu") -> None:
         super().__init__(options, device)
         self.frame_stack = options.frame_stack
         self.reads_frames = bool(options.frame_stack)
@@ -156,4 +156,4 @@ class Vanilla(Neural):
             # Prediction is always in float32, so that a saved scorer gives the same on any machine.
             return network.pool(frames, lengths), frames.numel()
         random = torch.Generator().manual_seed(seed)
-        return network.pool(frames, lengths, random, self.training_dtype), frames.numel()
+        return network.pool(frames, lengths, random, self.trains_in_bfloat16), frames.numel()

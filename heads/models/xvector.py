@@ -12,14 +12,14 @@ from torch import Tensor, nn
 from orfkit.cache import FeatureCache, OrfkitError
 from orfkit.cache.records import Floats, Ints
 from orfkit.heads.data.rated_dataset import Labels
-from orfkit.heads.head import CPU, Options
+from orfkit.heads.head import Options
 from orfkit.heads.models.neural import Neural, Rows
 from orfkit.heads.models.xvector_layers import Conv, NormReluConv, SeparableConv
 from orfkit.heads.models.xvector_pooling import POOLINGS
 from orfkit.heads.training.layer_weights import describe_layer
 from orfkit.heads.training.loop import Schedule
 from orfkit.heads.training.modules import DenseStack, WeightedLayers
-from orfkit.heads.training.objectives import State
+from orfkit.heads.training.rating_scale import State
 from orfkit.heads.training.sequences import Sequences, layer_sequences, spool
 
 INPUTS = {"voicing": "the eGeMAPS voicing descriptors", "egemaps": "all 25 eGeMAPS descriptors", "layers": ""}
@@ -98,7 +98,7 @@ class XVector(Neural):
         averaging=0.98,
     )
 
-    def __init__(self, options: Options, device: torch.device = CPU) -> None:
+    def __init__(self, options: Options, device: str = "cpu") -> None:
         super().__init__(options, device)
         for name, value, choices in (
             ("pooling", options.pooling, POOLINGS),

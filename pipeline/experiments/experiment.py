@@ -5,6 +5,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from orfkit.cache import FeatureCache, OrfkitError
 from orfkit.cache.files import digest
 from orfkit.heads.data.folds import TEST
@@ -122,7 +124,7 @@ class Experiment:
 def head_on_device(device: str, options: Options) -> Head:
     """Return an untrained head on the device that --device names."""
     chosen = choose_device(device)
-    return make_head(options, chosen, fast_dtype(chosen))
+    return make_head(options, str(chosen), fast_dtype(chosen) == torch.bfloat16)
 
 
 def describe(head: Head, options: Options, cache: FeatureCache) -> str:

@@ -17,7 +17,7 @@ from orfkit.heads.evaluation.plots import METRICS, TIED, sweep_plot
 from orfkit.heads.evaluation.selection import beats_chance, choose_in_each_fold, recommend, ties
 from orfkit.heads.head import Options
 from orfkit.heads.models.aligned import check_words
-from orfkit.heads.registry import HEADS, make_head
+from orfkit.heads.registry import head_class, make_head
 from orfkit.heads.training.layer_weights import WEIGHTINGS, parse_layer
 from orfkit.pipeline.experiments.experiment import (
     Experiment,
@@ -103,7 +103,7 @@ def sweep_layers(
     elif several:
         default_layers = WEIGHTINGS[:2]
     else:
-        default_layers = [*range(1, first.cache.model.layers + 1), *HEADS[head].layer_weightings]
+        default_layers = [*range(1, first.cache.model.layers + 1), *head_class(head).layer_weightings]
     designs = [
         (experiment, replace(options, layer=parse_layer(choice, experiment.cache)))
         for experiment in experiments

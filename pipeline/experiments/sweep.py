@@ -8,7 +8,7 @@ from typing import Any
 from orfkit.cache import OrfkitError
 from orfkit.heads.data.levels import parse_cuts
 from orfkit.heads.head import Options
-from orfkit.heads.registry import HEADS, choose_options
+from orfkit.heads.registry import choose_options, head_class
 from orfkit.heads.training.layer_weights import parse_layer
 from orfkit.pipeline.experiments.experiment import Experiment, parse_widths
 from orfkit.pipeline.experiments.layer_sweep import Sweep, sweep_layers
@@ -94,12 +94,10 @@ def _options_of_each(
 ) -> list[Options]:
     """Return each head's options. Among several heads, an option goes to those that take it."""
     names = list(dict.fromkeys(name.strip() for name in (head.split(",") if isinstance(head, str) else head)))
-    taken = {option for name in names if name in HEADS for option in HEADS[name].accepts}
+    taken = {option for name in names for option in head_class(name).accepts}
     heads = []
     for name in names:
-        own = {
-            k: v for k, v in given.items() if name not in HEADS or k in HEADS[name].accepts or k not in taken
-        }
+        own = {k: v for k, v in given.items() if k in head_class(name).accepts or k not in taken}
         heads.append(choose_options(name, levels, layer=layer, seed=seed, **own))
     if len({options.ordinal for options in heads}) > 1:
         raise OrfkitError(

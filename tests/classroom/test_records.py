@@ -2,6 +2,8 @@
 
 import shutil
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 from datetime import date, timedelta
 from pathlib import Path
@@ -62,6 +64,12 @@ def test_scoring_again_updates_each_reading_and_no_records_keeps_none(school):
     shutil.rmtree("work/classroom")
     assert orfkit("score", "winter", "--text", "passages", "--no-records", "--out", "out").returncode == 0
     assert not Path("work/classroom").exists() and len(list(Path("out/audio").iterdir())) == 5
+
+
+def test_scoring_again_imports_no_model_library(school):
+    code = "import sys, orfkit.pipeline as p; p.score('winter', text='passages'); print(*sys.modules)"
+    modules = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    assert "h5py" in modules and not modules & {"torch", "transformers"}
 
 
 def test_a_round_can_be_named_later_and_a_corrected_name_holds(unscored):

@@ -16,7 +16,7 @@ from orfkit.heads.data.rated_dataset import Labels
 from orfkit.heads.evaluation import ordinal_metrics
 from orfkit.heads.evaluation.rater_agreement import intraclass
 from orfkit.heads.models.xvector_pooling import POOLINGS
-from orfkit.heads.training import losses, objectives
+from orfkit.heads.training import losses, rating_scale
 
 nan = np.nan
 LEVEL = st.integers(0, 3)
@@ -79,9 +79,9 @@ def test_the_kappa_loss_learns_from_a_batch_of_one_rare_level(batch):
 
 def test_levels_are_cut_to_the_raters_shares_on_validation():
     labels = Labels(np.array([1.0, 2, 2, 3, 1]), np.zeros(5), Levels((2, 3), 1, True))
-    state = objectives.calibrate(np.array([0.8, 1.0, 1.1, 1.3, nan]), labels)
+    state = rating_scale.calibrate(np.array([0.8, 1.0, 1.1, 1.3, nan]), labels)
     assert state["cuts"] == pytest.approx([0.9, 1.2])
-    assert objectives.on_scale(np.array([0, 1.0, 2]), state).tolist() == [1, 2, 3]
+    assert rating_scale.on_scale(np.array([0, 1.0, 2]), state).tolist() == [1, 2, 3]
 
 
 def test_icc_by_hand():
