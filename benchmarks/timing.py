@@ -41,7 +41,8 @@ def run(command: list[str]) -> Cost:
                 parent = psutil.Process(process.pid)
                 memory = max(memory, sum(p.memory_info().rss for p in (parent, *parent.children(True))))
             with suppress(subprocess.TimeoutExpired):
-                process.wait(0.25)
+                # Memory is sampled often at first, so that a short command's peak is not missed.
+                process.wait(min(0.25, 0.01 + (time.perf_counter() - began) / 10))
         seconds = time.perf_counter() - began
         log.seek(0)
         output = log.read().decode()
