@@ -28,9 +28,7 @@ def compare(files: Sequence[Path], model: str) -> None:
     errors: dict[str, list[Floats]] = {name: [] for name in encoders}
     for first in range(0, len(files), BATCH):
         batch = [decode.load(path) for path in files[first : first + BATCH]]
-        truths = [
-            np.stack([reference([samples], layers)[0].frames[n].values for n in layers]) for samples in batch
-        ]
+        truths = [np.stack([each.frames[n].values for n in layers]) for each in reference(batch, layers)]
         squared_norms += map(squares, truths)
         for name, encoder in encoders.items():
             for truth, encoding in zip(truths, encoder(batch, layers), strict=True):
