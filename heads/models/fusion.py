@@ -217,4 +217,5 @@ def _blend(general: Floats, specialised: Floats) -> Floats:
 
 
 def _sigmoid(x: Floats) -> Floats:
+    """Return the logistic function. Importing SciPy's would slow the start of `score`."""
     return np.asarray((1 + np.tanh(x / 2)) / 2)
